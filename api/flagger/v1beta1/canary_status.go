@@ -1,0 +1,4 @@
+package v1beta1
+
+// CanaryStatus says where a release stands.
+type CanaryStatus struct{}

@@ -1,0 +1,42 @@
+package v1beta1
+
+// Webhook is an HTTP POST made at one point of a release. Any 2xx reply passes.
+type Webhook struct {
+	// A name for events and the status.
+	Name string `json:"name"`
+	// When the call is made. Defaults to rollout.
+	Type HookType `json:"type,omitempty"`
+	// The address to call.
+	URL string `json:"url"`
+	// The time limit of each attempt. Defaults to 10s.
+	// +kubebuilder:validation:Pattern=`^[0-9]+(m|s)`
+	Timeout string `json:"timeout,omitempty"`
+	// How many more attempts follow a network error, a 429 or a 5xx.
+	Retries int32 `json:"retries,omitempty"`
+	// Accept any server certificate. TLS itself stays on.
+	DisableTLS bool `json:"disableTLS,omitempty"`
+	// Send no alert while this gate is closed.
+	MuteAlert bool `json:"muteAlert,omitempty"`
+	// Sent in the payload as written.
+	Metadata map[string]string `json:"metadata,omitempty"`
+	// A Secret with credentials for the call: ca.crt is the CA to trust, token is
+	// a bearer token, and each key header.NAME is the request header NAME.
+	SecretRef *SecretRef `json:"secretRef,omitempty"`
+}
+
+// HookType is the point of a release at which a webhook is called.
+//
+// +kubebuilder:validation:Enum="";confirm-rollout;pre-rollout;rollout;confirm-traffic-increase;confirm-promotion;post-rollout;rollback;event
+type HookType string
+
+// The points of a release.
+const (
+	HookConfirmRollout         HookType = "confirm-rollout"
+	HookPreRollout             HookType = "pre-rollout"
+	HookRollout                HookType = "rollout"
+	HookConfirmTrafficIncrease HookType = "confirm-traffic-increase"
+	HookConfirmPromotion       HookType = "confirm-promotion"
+	HookPostRollout            HookType = "post-rollout"
+	HookRollback               HookType = "rollback"
+	HookEvent                  HookType = "event"
+)

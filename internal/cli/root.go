@@ -1,0 +1,50 @@
+// Package cli is the serin command line. Each subcommand has its own file.
+package cli
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+)
+
+// NewRoot returns the serin command with all of its subcommands.
+func NewRoot() *cobra.Command {
+	root := &cobra.Command{
+		Use:           "serin",
+		Short:         "Canary releases for Kubernetes",
+		SilenceUsage:  true,
+		SilenceErrors: true,
+	}
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w; see '%s --help'", err, cmd.CommandPath())
+	})
+	root.AddCommand(
+		newCRDsCommand(),
+		newVersionCommand(),
+	)
+	return root
+}
+
+// Main runs the command line and returns the exit code. The first interrupt
+// cancels the command's context, and a second one ends the process.
+func Main() int {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop)
+
+	root := NewRoot()
+	if strings.HasPrefix(filepath.Base(os.Args[0]), "kubectl-") {
+		root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl serin"}
+	}
+	if err := root.ExecuteContext(ctx); err != nil {
+		fmt.Fprintln(os.Stderr, "serin:", err)
+		return 1
+	}
+	return 0
+}
