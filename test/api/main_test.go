@@ -1,0 +1,19 @@
+// Package api tests Serin against a real kube-apiserver and etcd, with no node.
+package api
+
+import (
+	"os"
+	"testing"
+
+	"github.com/serin-dev/serin/test/lab"
+)
+
+// cluster is shared by every test here. Each test keeps to a namespace of its own.
+var cluster *lab.Cluster
+
+func TestMain(m *testing.M) {
+	os.Exit(lab.RunControlPlane(func(c *lab.Cluster) int {
+		cluster = c
+		return m.Run()
+	}))
+}

@@ -1,0 +1,108 @@
+package lab
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+
+	"golang.org/x/sync/errgroup"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
+	gatewayv1beta1 "sigs.k8s.io/gateway-api/apis/v1beta1"
+)
+
+// Scheme knows Kubernetes' own types, CRDs, the Gateway API and Serin's types.
+var Scheme = newScheme()
+
+func newScheme() *runtime.Scheme {
+	scheme := runtime.NewScheme()
+	builder := runtime.NewSchemeBuilder(clientgoscheme.AddToScheme, apiextensionsv1.AddToScheme,
+		gatewayv1.Install, gatewayv1beta1.Install)
+	utilruntime.Must(builder.AddToScheme(scheme))
+	return scheme
+}
+
+// InstallCRDs installs the CRDs in YAML files and waits until they are served. They stay for the
+// life of the cluster, and any number of tests may install the same ones.
+func (c *Cluster) InstallCRDs(t testing.TB, files ...string) {
+	t.Helper()
+	Must(t, c.installCRDFiles(t.Context(), files))
+}
+
+func (c *Cluster) installOwnCRDs(ctx context.Context) error {
+	root, err := Root()
+	if err != nil {
+		return err
+	}
+	module, err := output(exec.CommandContext(ctx, "go", "list", "-m", "-f", "{{.Dir}}", "sigs.k8s.io/gateway-api"))
+	if err != nil {
+		return err
+	}
+	var files []string
+	for _, dir := range []string{filepath.Join(root, "api", "crds"), filepath.Join(module, "config", "crd", "standard")} {
+		found, err := filepath.Glob(filepath.Join(dir, "*.yaml"))
+		if err != nil {
+			return err
+		}
+		files = append(files, found...)
+	}
+	return c.installCRDFiles(ctx, files)
+}
+
+func (c *Cluster) installCRDFiles(ctx context.Context, files []string) error {
+	var manifest string
+	for _, file := range files {
+		text, err := os.ReadFile(file)
+		if err != nil {
+			return err
+		}
+		manifest += "\n---\n" + string(text)
+	}
+	return c.installCRDs(ctx, manifest)
+}
+
+func (c *Cluster) installCRDs(ctx context.Context, manifest string) error {
+	objects, err := ParseYAML("", manifest)
+	if err != nil {
+		return err
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	for _, object := range objects {
+		if object.GetKind() == "CustomResourceDefinition" {
+			group.Go(func() error { return c.installCRD(ctx, object) })
+		}
+	}
+	return group.Wait()
+}
+
+func (c *Cluster) installCRD(ctx context.Context, object *unstructured.Unstructured) error {
+	var crd apiextensionsv1.CustomResourceDefinition
+	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &crd); err != nil {
+		return err
+	}
+	if err := c.Client.Apply(ctx, client.ApplyConfigurationFromUnstructured(object), user, client.ForceOwnership); err != nil {
+		return fmt.Errorf("installing %s: %w", crd.Name, err)
+	}
+	return Poll(ctx, Patience, func() error {
+		for _, version := range crd.Spec.Versions {
+			if !version.Served {
+				continue
+			}
+			list := &unstructured.UnstructuredList{}
+			list.SetGroupVersionKind(schema.GroupVersionKind{Group: crd.Spec.Group, Version: version.Name, Kind: crd.Spec.Names.Kind + "List"})
+			if err := c.Client.List(ctx, list, client.Limit(1)); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
