@@ -1807,6 +1807,463 @@ spec:
             type: object
           status:
             description: Where the release stands.
+            properties:
+              canaryWeight:
+                description: CanaryWeight is the percentage of traffic that the canary
+                  has in a weighted release.
+                format: int32
+                type: integer
+              checks:
+                description: Checks has the last outcome of each metric.
+                items:
+                  description: Check is the last outcome of one metric.
+                  properties:
+                    bound:
+                      description: Bound is the range that passes, as in ">= 99".
+                      type: string
+                    message:
+                      description: Message says what is broken, or what the source
+                        cannot see.
+                      type: string
+                    name:
+                      description: Name is the metric's name.
+                      type: string
+                    outcome:
+                      description: Outcome is Passed, Breached, NoData or SourceBroken.
+                      type: string
+                    source:
+                      description: Source names what was measured.
+                      type: string
+                    time:
+                      description: Time is when it was read.
+                      format: date-time
+                      type: string
+                    value:
+                      description: Value is the measured number; of several series,
+                        the one nearest a bound or past it.
+                      type: string
+                  required:
+                  - name
+                  - outcome
+                  - time
+                  type: object
+                type: array
+              conditions:
+                description: Conditions are Promoted, Ready, Reconciling, Stalled,
+                  RouteAccepted and Warning.
+                items:
+                  description: CanaryCondition is a standard condition with Flagger's
+                    lastUpdateTime.
+                  properties:
+                    lastTransitionTime:
+                      description: LastTransitionTime is when the status last changed.
+                      format: date-time
+                      type: string
+                    lastUpdateTime:
+                      description: LastUpdateTime is when the status or the reason
+                        last changed.
+                      format: date-time
+                      type: string
+                    message:
+                      description: Message is the cause, for people.
+                      type: string
+                    reason:
+                      description: Reason is the cause, for programs.
+                      type: string
+                    status:
+                      description: Status is True, False or Unknown.
+                      type: string
+                    type:
+                      description: Type names the condition.
+                      type: string
+                  required:
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+              failedChecks:
+                description: FailedChecks counts the failed rounds of checks in this
+                  release.
+                format: int32
+                type: integer
+              history:
+                description: History lists the last ten endings, newest first.
+                items:
+                  description: Ending records one finished adoption or release.
+                  properties:
+                    endedAt:
+                      description: EndedAt is when its verdict took effect.
+                      format: date-time
+                      type: string
+                    hooksPending:
+                      description: HooksPending is set until the post-rollout hooks
+                        have been called.
+                      type: boolean
+                    images:
+                      description: Images are the container images of that revision.
+                      items:
+                        type: string
+                      type: array
+                    message:
+                      description: Message is the cause, for people.
+                      type: string
+                    number:
+                      description: Number is the release's number.
+                      format: int32
+                      type: integer
+                    outcome:
+                      description: Outcome is Adopted, Promoted, RolledBack, Superseded,
+                        Reverted or Undone.
+                      type: string
+                    reason:
+                      description: Reason is the cause, for programs.
+                      type: string
+                    revision:
+                      description: Revision is what was released.
+                      maxLength: 64
+                      type: string
+                    startedAt:
+                      description: StartedAt is when the release began.
+                      format: date-time
+                      type: string
+                  required:
+                  - endedAt
+                  - message
+                  - number
+                  - outcome
+                  - reason
+                  - startedAt
+                  type: object
+                type: array
+              iterations:
+                description: Iterations counts the rounds of an A/B or blue/green
+                  release.
+                format: int32
+                type: integer
+              lastAppliedSpec:
+                description: LastAppliedSpec is Flagger's hash of the template last
+                  released.
+                type: string
+              lastCommand:
+                description: LastCommand is the result of the latest CanaryCommand.
+                properties:
+                  accepted:
+                    description: Accepted is false if it was refused.
+                    type: boolean
+                  action:
+                    description: Action is what it asked for.
+                    enum:
+                    - Promote
+                    - Abort
+                    - Pause
+                    - Resume
+                    - Retry
+                    - Undo
+                    type: string
+                  message:
+                    description: Message is the cause, for people.
+                    type: string
+                  reason:
+                    description: Reason is the cause, for programs.
+                    type: string
+                  uid:
+                    description: UID identifies the CanaryCommand.
+                    type: string
+                required:
+                - accepted
+                - action
+                - message
+                - reason
+                - uid
+                type: object
+              lastPromotedSpec:
+                description: LastPromotedSpec is Flagger's hash of the template last
+                  promoted.
+                type: string
+              lastTransitionTime:
+                description: LastTransitionTime is when the status last changed.
+                format: date-time
+                type: string
+              observedGeneration:
+                description: ObservedGeneration is the generation that this status
+                  describes.
+                format: int64
+                type: integer
+              phase:
+                description: Phase is where the Canary is in its life.
+                enum:
+                - ""
+                - Initializing
+                - Initialized
+                - Waiting
+                - Progressing
+                - WaitingPromotion
+                - Promoting
+                - Finalising
+                - Succeeded
+                - Failed
+                - Terminating
+                - Terminated
+                type: string
+              previousSessionAffinityCookie:
+                description: PreviousSessionAffinityCookie is the canary cookie that
+                  is being expired.
+                type: string
+              primarySessionAffinityCookie:
+                description: PrimarySessionAffinityCookie is the name=value that pins
+                  a client to the primary.
+                type: string
+              release:
+                description: Release is the adoption, release or hand-back in progress.
+                properties:
+                  blindSince:
+                    description: BlindSince starts the progress deadline of a wait
+                      for metrics.
+                    format: date-time
+                    type: string
+                  canaryReplicas:
+                    description: CanaryReplicas is the size that Serin last chose
+                      for the canary.
+                    format: int32
+                    type: integer
+                  capacity:
+                    description: 'Capacity is how many pods all the traffic needs:
+                      the most that the primary had available.'
+                    format: int32
+                    type: integer
+                  dueAt:
+                    description: DueAt is when the stage next calls its hooks, reads
+                      its metrics or moves traffic.
+                    format: date-time
+                    type: string
+                  firstTrafficAt:
+                    description: FirstTrafficAt is when the first step's traffic was
+                      applied. Warm-up counts from it.
+                    format: date-time
+                    type: string
+                  gatesPassed:
+                    description: GatesPassed counts the gates that have opened for
+                      the next step.
+                    format: int32
+                    type: integer
+                  hindrance:
+                    description: Hindrance says what refused or failed in the last
+                      round of hooks and checks.
+                    type: string
+                  images:
+                    description: Images are the container images of that revision.
+                    items:
+                      type: string
+                    type: array
+                  number:
+                    description: Number counts releases. The adoption is 0.
+                    format: int32
+                    type: integer
+                  paused:
+                    description: Paused is set by the Pause command.
+                    type: boolean
+                  replicas:
+                    description: Replicas is the size that the user gave the target,
+                      which the primary gets at promotion.
+                    format: int32
+                    type: integer
+                  restart:
+                    description: Restart is set when the target has pods that may
+                      hold older configuration.
+                    type: boolean
+                  resumed:
+                    description: Resumed is set once the current step's own pause
+                      has been left.
+                    type: boolean
+                  revision:
+                    description: Revision is what is being released.
+                    maxLength: 64
+                    type: string
+                  rollbackDueAt:
+                    description: RollbackDueAt is when the rollback hooks are next
+                      asked.
+                    format: date-time
+                    type: string
+                  shrunk:
+                    description: Shrunk is set once the primary has been scaled below
+                      Capacity.
+                    type: boolean
+                  stage:
+                    description: Stage is what it is doing.
+                    type: string
+                  startedAt:
+                    description: StartedAt is when the release began.
+                    format: date-time
+                    type: string
+                  step:
+                    description: Step is the number of the current step, from 1. It
+                      is 0 before the first.
+                    format: int32
+                    type: integer
+                  stepStartedAt:
+                    description: StepStartedAt is when the current step's traffic
+                      was applied.
+                    format: date-time
+                    type: string
+                  steps:
+                    description: Steps is how many steps there are.
+                    format: int32
+                    type: integer
+                  verdict:
+                    description: Verdict is set once the release is on its way to
+                      an ending.
+                    properties:
+                      message:
+                        description: Message is the cause, for people.
+                        type: string
+                      outcome:
+                        description: Outcome is Adopted, Promoted, RolledBack, Superseded,
+                          Reverted or Undone.
+                        type: string
+                      reason:
+                        description: Reason is the cause, for programs.
+                        type: string
+                    required:
+                    - message
+                    - outcome
+                    - reason
+                    type: object
+                  waitingSince:
+                    description: WaitingSince starts the progress deadline of a wait
+                      for pods or routes.
+                    format: date-time
+                    type: string
+                required:
+                - number
+                - stage
+                - startedAt
+                type: object
+              revisions:
+                description: Revisions names the revisions that matter now.
+                properties:
+                  previous:
+                    description: Previous lists the good revisions that Undo returns
+                      to, newest first.
+                    items:
+                      description: Revision identifies a pod template together with
+                        its tracked configuration.
+                      maxLength: 64
+                      type: string
+                    type: array
+                  promoted:
+                    description: Promoted is the last good revision, which the primary
+                      runs between releases.
+                    maxLength: 64
+                    type: string
+                  rejected:
+                    description: Rejected failed or was undone. It starts no release
+                      while the target keeps it.
+                    maxLength: 64
+                    type: string
+                  retired:
+                    description: Retired lists the revisions that are being removed
+                      from store.
+                    items:
+                      description: Revision identifies a pod template together with
+                        its tracked configuration.
+                      maxLength: 64
+                      type: string
+                    type: array
+                  target:
+                    description: Target is the revision that the target has.
+                    maxLength: 64
+                    type: string
+                type: object
+              sessionAffinityCookie:
+                description: SessionAffinityCookie is the name=value that pins a client
+                  to the canary.
+                type: string
+              trackedConfigs:
+                additionalProperties:
+                  type: string
+                description: TrackedConfigs has a checksum for each tracked ConfigMap
+                  and Secret.
+                type: object
+              traffic:
+                description: Traffic is what the routes are to carry. It is absent
+                  until adoption routes traffic.
+                properties:
+                  appliedAt:
+                    description: AppliedAt is when it counted as applied by the proxies.
+                    format: date-time
+                    type: string
+                  match:
+                    description: Match limits the split to some requests. The others
+                      go to the primary.
+                    items:
+                      description: Match picks the requests that go to the canary.
+                        All of its conditions must hold.
+                      properties:
+                        headers:
+                          additionalProperties:
+                            description: StringMatch tests a string in one way.
+                            maxProperties: 1
+                            properties:
+                              exact:
+                                description: The whole value.
+                                type: string
+                              prefix:
+                                description: The start of the value.
+                                type: string
+                              regex:
+                                description: An RE2 expression.
+                                type: string
+                              suffix:
+                                description: The end of the value.
+                                type: string
+                            type: object
+                          description: Conditions on headers, by name.
+                          type: object
+                        queryParams:
+                          additionalProperties:
+                            description: StringMatch tests a string in one way.
+                            maxProperties: 1
+                            properties:
+                              exact:
+                                description: The whole value.
+                                type: string
+                              prefix:
+                                description: The start of the value.
+                                type: string
+                              regex:
+                                description: An RE2 expression.
+                                type: string
+                              suffix:
+                                description: The end of the value.
+                                type: string
+                            type: object
+                          description: Conditions on query parameters, by name.
+                          type: object
+                        sourceLabels:
+                          additionalProperties:
+                            type: string
+                          description: Labels that the calling workload must have
+                            (Istio).
+                          type: object
+                      type: object
+                    type: array
+                  mirror:
+                    description: Mirror sends the canary copies of requests.
+                    type: boolean
+                  weight:
+                    description: Weight is the canary's percentage of the requests
+                      that Match selects.
+                    format: int32
+                    type: integer
+                  writtenAt:
+                    description: WrittenAt is when the routes were first seen to hold
+                      it.
+                    format: date-time
+                    type: string
+                required:
+                - weight
+                type: object
             type: object
         type: object
     served: true

@@ -1,4 +1,236 @@
 package v1beta1
 
-// CanaryStatus says where a release stands.
-type CanaryStatus struct{}
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// Phase is where a Canary is in its life, in Flagger's terms.
+// +kubebuilder:validation:Enum="";Initializing;Initialized;Waiting;Progressing;WaitingPromotion;Promoting;Finalising;Succeeded;Failed;Terminating;Terminated
+type Phase string
+
+// The phases.
+const (
+	PhaseInitializing     Phase = "Initializing"
+	PhaseInitialized      Phase = "Initialized"
+	PhaseWaiting          Phase = "Waiting"
+	PhaseProgressing      Phase = "Progressing"
+	PhaseWaitingPromotion Phase = "WaitingPromotion"
+	PhasePromoting        Phase = "Promoting"
+	PhaseFinalising       Phase = "Finalising"
+	PhaseSucceeded        Phase = "Succeeded"
+	PhaseFailed           Phase = "Failed"
+	PhaseTerminating      Phase = "Terminating"
+	PhaseTerminated       Phase = "Terminated"
+)
+
+// Revision identifies a pod template together with its tracked configuration.
+// +kubebuilder:validation:MaxLength=64
+type Revision string
+
+// CanaryStatus holds all progress, so a controller can stop at any instant.
+type CanaryStatus struct {
+	// ObservedGeneration is the generation that this status describes.
+	// +optional
+	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
+	// Phase is where the Canary is in its life.
+	// +optional
+	Phase Phase `json:"phase"`
+	// CanaryWeight is the percentage of traffic that the canary has in a weighted release.
+	// +optional
+	CanaryWeight int32 `json:"canaryWeight"`
+	// FailedChecks counts the failed rounds of checks in this release.
+	// +optional
+	FailedChecks int32 `json:"failedChecks"`
+	// Iterations counts the rounds of an A/B or blue/green release.
+	// +optional
+	Iterations int32 `json:"iterations"`
+	// LastAppliedSpec is Flagger's hash of the template last released.
+	// +optional
+	LastAppliedSpec string `json:"lastAppliedSpec,omitempty"`
+	// LastPromotedSpec is Flagger's hash of the template last promoted.
+	// +optional
+	LastPromotedSpec string `json:"lastPromotedSpec,omitempty"`
+	// TrackedConfigs has a checksum for each tracked ConfigMap and Secret.
+	// +optional
+	TrackedConfigs map[string]string `json:"trackedConfigs,omitzero"`
+	// LastTransitionTime is when the status last changed.
+	// +optional
+	LastTransitionTime *metav1.Time `json:"lastTransitionTime,omitempty"`
+	// SessionAffinityCookie is the name=value that pins a client to the canary.
+	// +optional
+	SessionAffinityCookie string `json:"sessionAffinityCookie,omitempty"`
+	// PrimarySessionAffinityCookie is the name=value that pins a client to the primary.
+	// +optional
+	PrimarySessionAffinityCookie string `json:"primarySessionAffinityCookie,omitempty"`
+	// PreviousSessionAffinityCookie is the canary cookie that is being expired.
+	// +optional
+	PreviousSessionAffinityCookie string `json:"previousSessionAffinityCookie,omitempty"`
+	// Conditions are Promoted, Ready, Reconciling, Stalled, RouteAccepted and Warning.
+	// +optional
+	Conditions []CanaryCondition `json:"conditions,omitempty"`
+
+	// Revisions names the revisions that matter now.
+	// +optional
+	Revisions Revisions `json:"revisions,omitzero"`
+	// Traffic is what the routes are to carry. It is absent until adoption routes traffic.
+	// +optional
+	Traffic *TrafficStatus `json:"traffic,omitempty"`
+	// Release is the adoption, release or hand-back in progress.
+	// +optional
+	Release *Release `json:"release,omitempty"`
+	// Checks has the last outcome of each metric.
+	// +optional
+	Checks []Check `json:"checks,omitempty"`
+	// History lists the last ten endings, newest first.
+	// +optional
+	History []Ending `json:"history,omitempty"`
+	// LastCommand is the result of the latest CanaryCommand.
+	// +optional
+	LastCommand *CommandResult `json:"lastCommand,omitempty"`
+}
+
+// ConditionType names a condition of a Canary.
+type ConditionType string
+
+// The conditions. Reconciling, Stalled and Warning are present only while true.
+const (
+	ConditionPromoted      ConditionType = "Promoted"
+	ConditionReady         ConditionType = "Ready"
+	ConditionReconciling   ConditionType = "Reconciling"
+	ConditionStalled       ConditionType = "Stalled"
+	ConditionRouteAccepted ConditionType = "RouteAccepted"
+	ConditionWarning       ConditionType = "Warning"
+)
+
+// CanaryCondition is a standard condition with Flagger's lastUpdateTime.
+type CanaryCondition struct {
+	// Type names the condition.
+	Type ConditionType `json:"type"`
+	// Status is True, False or Unknown.
+	Status metav1.ConditionStatus `json:"status"`
+	// Reason is the cause, for programs.
+	Reason string `json:"reason"`
+	// Message is the cause, for people.
+	// +optional
+	Message string `json:"message,omitempty"`
+	// LastUpdateTime is when the status or the reason last changed.
+	// +optional
+	LastUpdateTime metav1.Time `json:"lastUpdateTime,omitzero"`
+	// LastTransitionTime is when the status last changed.
+	// +optional
+	LastTransitionTime metav1.Time `json:"lastTransitionTime,omitzero"`
+}
+
+// Condition returns the condition of a type, or nil.
+func (s *CanaryStatus) Condition(kind ConditionType) *CanaryCondition {
+	for i := range s.Conditions {
+		if s.Conditions[i].Type == kind {
+			return &s.Conditions[i]
+		}
+	}
+	return nil
+}
+
+// Revisions names the revisions that matter now.
+type Revisions struct {
+	// Target is the revision that the target has.
+	// +optional
+	Target Revision `json:"target,omitempty"`
+	// Promoted is the last good revision, which the primary runs between releases.
+	// +optional
+	Promoted Revision `json:"promoted,omitempty"`
+	// Rejected failed or was undone. It starts no release while the target keeps it.
+	// +optional
+	Rejected Revision `json:"rejected,omitempty"`
+	// Previous lists the good revisions that Undo returns to, newest first.
+	// +optional
+	Previous []Revision `json:"previous,omitempty"`
+	// Retired lists the revisions that are being removed from store.
+	// +optional
+	Retired []Revision `json:"retired,omitempty"`
+}
+
+// Traffic is what the canary gets.
+type Traffic struct {
+	// Weight is the canary's percentage of the requests that Match selects.
+	Weight int32 `json:"weight"`
+	// Match limits the split to some requests. The others go to the primary.
+	// +optional
+	Match []Match `json:"match,omitempty"`
+	// Mirror sends the canary copies of requests.
+	// +optional
+	Mirror bool `json:"mirror,omitempty"`
+}
+
+// TrafficStatus is the wanted traffic and how far it has got.
+type TrafficStatus struct {
+	Traffic `json:",inline"`
+	// WrittenAt is when the routes were first seen to hold it.
+	// +optional
+	WrittenAt *metav1.MicroTime `json:"writtenAt,omitempty"`
+	// AppliedAt is when it counted as applied by the proxies.
+	// +optional
+	AppliedAt *metav1.MicroTime `json:"appliedAt,omitempty"`
+}
+
+// CheckOutcome is how a metric stood against its bounds.
+type CheckOutcome string
+
+// The outcomes of a check.
+const (
+	CheckPassed       CheckOutcome = "Passed"
+	CheckBreached     CheckOutcome = "Breached"
+	CheckNoData       CheckOutcome = "NoData"
+	CheckSourceBroken CheckOutcome = "SourceBroken"
+)
+
+// Check is the last outcome of one metric.
+type Check struct {
+	// Name is the metric's name.
+	Name string `json:"name"`
+	// Outcome is Passed, Breached, NoData or SourceBroken.
+	Outcome CheckOutcome `json:"outcome"`
+	// Value is the measured number; of several series, the one nearest a bound or past it.
+	// +optional
+	Value string `json:"value,omitempty"`
+	// Bound is the range that passes, as in ">= 99".
+	// +optional
+	Bound string `json:"bound,omitempty"`
+	// Source names what was measured.
+	// +optional
+	Source string `json:"source,omitempty"`
+	// Message says what is broken, or what the source cannot see.
+	// +optional
+	Message string `json:"message,omitempty"`
+	// Time is when it was read.
+	Time metav1.Time `json:"time"`
+}
+
+// Action is what a CanaryCommand asks for.
+// +kubebuilder:validation:Enum=Promote;Abort;Pause;Resume;Retry;Undo
+type Action string
+
+// The actions.
+const (
+	ActionPromote Action = "Promote"
+	ActionAbort   Action = "Abort"
+	ActionPause   Action = "Pause"
+	ActionResume  Action = "Resume"
+	ActionRetry   Action = "Retry"
+	ActionUndo    Action = "Undo"
+)
+
+// CommandResult is stored together with a command's effect, so it runs once.
+type CommandResult struct {
+	// UID identifies the CanaryCommand.
+	UID types.UID `json:"uid"`
+	// Action is what it asked for.
+	Action Action `json:"action"`
+	// Accepted is false if it was refused.
+	Accepted bool `json:"accepted"`
+	// Reason is the cause, for programs.
+	Reason string `json:"reason"`
+	// Message is the cause, for people.
+	Message string `json:"message"`
+}

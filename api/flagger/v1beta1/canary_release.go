@@ -1,0 +1,159 @@
+package v1beta1
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// Stage is what a release is doing. Each stage belongs to one phase or a few.
+type Stage string
+
+// The stages of an adoption.
+const (
+	StageCreatingPrimary Stage = "CreatingPrimary"
+	StageRouting         Stage = "Routing"
+)
+
+// The stages of a release, in order.
+const (
+	StageApproving  Stage = "Approving"
+	StageRestarting Stage = "Restarting"
+	StageStarting   Stage = "Starting"
+	StageTesting    Stage = "Testing"
+	StageGating     Stage = "Gating"
+	StageScaling    Stage = "Scaling"
+	StageShifting   Stage = "Shifting"
+	StageAnalysing  Stage = "Analysing"
+	StagePromoting  Stage = "Promoting"
+)
+
+// The stages that end an adoption or a release, in order.
+const (
+	StageReturning   Stage = "Returning"
+	StageDraining    Stage = "Draining"
+	StageScalingDown Stage = "ScalingDown"
+)
+
+// The stages that wait for a person.
+const (
+	// StageHeld keeps the weight of a failed release, as onFailure asks.
+	StageHeld Stage = "Held"
+	// StageStranded serves from the canary, because the primary failed to roll.
+	StageStranded Stage = "Stranded"
+)
+
+// The stages of a hand-back, in order.
+const (
+	StageRestoring   Stage = "Restoring"
+	StageHandingBack Stage = "HandingBack"
+)
+
+// Outcome is how an adoption or a release ended.
+type Outcome string
+
+// The outcomes.
+const (
+	OutcomeAdopted    Outcome = "Adopted"
+	OutcomePromoted   Outcome = "Promoted"
+	OutcomeRolledBack Outcome = "RolledBack"
+	OutcomeSuperseded Outcome = "Superseded"
+	OutcomeReverted   Outcome = "Reverted"
+	OutcomeUndone     Outcome = "Undone"
+)
+
+// Verdict is an outcome and its cause.
+type Verdict struct {
+	// Outcome is Adopted, Promoted, RolledBack, Superseded, Reverted or Undone.
+	Outcome Outcome `json:"outcome"`
+	// Reason is the cause, for programs.
+	Reason string `json:"reason"`
+	// Message is the cause, for people.
+	Message string `json:"message"`
+}
+
+// Release is the progress of an adoption, a release or a hand-back.
+type Release struct {
+	// Number counts releases. The adoption is 0.
+	Number int32 `json:"number"`
+	// Revision is what is being released.
+	// +optional
+	Revision Revision `json:"revision,omitempty"`
+	// Images are the container images of that revision.
+	// +optional
+	Images []string `json:"images,omitempty"`
+	// StartedAt is when the release began.
+	StartedAt metav1.MicroTime `json:"startedAt"`
+	// Stage is what it is doing.
+	Stage Stage `json:"stage"`
+	// Step is the number of the current step, from 1. It is 0 before the first.
+	// +optional
+	Step int32 `json:"step,omitempty"`
+	// Steps is how many steps there are.
+	// +optional
+	Steps int32 `json:"steps,omitempty"`
+	// StepStartedAt is when the current step's traffic was applied.
+	// +optional
+	StepStartedAt *metav1.MicroTime `json:"stepStartedAt,omitempty"`
+	// FirstTrafficAt is when the first step's traffic was applied. Warm-up counts from it.
+	// +optional
+	FirstTrafficAt *metav1.MicroTime `json:"firstTrafficAt,omitempty"`
+	// DueAt is when the stage next calls its hooks, reads its metrics or moves traffic.
+	// +optional
+	DueAt *metav1.MicroTime `json:"dueAt,omitempty"`
+	// RollbackDueAt is when the rollback hooks are next asked.
+	// +optional
+	RollbackDueAt *metav1.MicroTime `json:"rollbackDueAt,omitempty"`
+	// WaitingSince starts the progress deadline of a wait for pods or routes.
+	// +optional
+	WaitingSince *metav1.MicroTime `json:"waitingSince,omitempty"`
+	// BlindSince starts the progress deadline of a wait for metrics.
+	// +optional
+	BlindSince *metav1.MicroTime `json:"blindSince,omitempty"`
+	// GatesPassed counts the gates that have opened for the next step.
+	// +optional
+	GatesPassed int32 `json:"gatesPassed,omitempty"`
+	// Hindrance says what refused or failed in the last round of hooks and checks.
+	// +optional
+	Hindrance string `json:"hindrance,omitempty"`
+	// Paused is set by the Pause command.
+	// +optional
+	Paused bool `json:"paused,omitempty"`
+	// Resumed is set once the current step's own pause has been left.
+	// +optional
+	Resumed bool `json:"resumed,omitempty"`
+	// Restart is set when the target has pods that may hold older configuration.
+	// +optional
+	Restart bool `json:"restart,omitempty"`
+	// Capacity is how many pods all the traffic needs: the most that the primary had available.
+	// +optional
+	Capacity int32 `json:"capacity,omitempty"`
+	// Shrunk is set once the primary has been scaled below Capacity.
+	// +optional
+	Shrunk bool `json:"shrunk,omitempty"`
+	// CanaryReplicas is the size that Serin last chose for the canary.
+	// +optional
+	CanaryReplicas int32 `json:"canaryReplicas,omitempty"`
+	// Replicas is the size that the user gave the target, which the primary gets at promotion.
+	// +optional
+	Replicas int32 `json:"replicas,omitempty"`
+	// Verdict is set once the release is on its way to an ending.
+	// +optional
+	Verdict *Verdict `json:"verdict,omitempty"`
+}
+
+// Ending records one finished adoption or release.
+type Ending struct {
+	// Number is the release's number.
+	Number int32 `json:"number"`
+	// Revision is what was released.
+	// +optional
+	Revision Revision `json:"revision,omitempty"`
+	// Images are the container images of that revision.
+	// +optional
+	Images  []string `json:"images,omitempty"`
+	Verdict `json:",inline"`
+	// StartedAt is when the release began.
+	StartedAt metav1.Time `json:"startedAt"`
+	// EndedAt is when its verdict took effect.
+	EndedAt metav1.Time `json:"endedAt"`
+	// HooksPending is set until the post-rollout hooks have been called.
+	// +optional
+	HooksPending bool `json:"hooksPending,omitempty"`
+}

@@ -1,0 +1,100 @@
+package kube
+
+import (
+	"context"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+// Session is the client.Reader of one reconcile, for one goroutine. Whatever
+// it reads is cached and watched from then on, for the whole cluster, so read
+// Pods through Cluster.Live instead. Of ConfigMaps and Secrets only those that
+// are read by name are held. Lists take label selectors, not field selectors.
+type Session struct {
+	*Cluster
+	tracker *Tracker
+	owner   client.ObjectKey
+	reads   map[ref]labels.Selector
+}
+
+// Open begins a reconcile of owner. Close it at the end.
+func (t *Tracker) Open(owner client.ObjectKey) *Session {
+	return &Session{Cluster: t.cluster, tracker: t, owner: owner, reads: map[ref]labels.Selector{}}
+}
+
+// Close stops waking the owner for what it no longer reads.
+func (s *Session) Close() { s.tracker.keepOnly(s.owner, s.reads) }
+
+// Get implements client.Reader. An object outside the watched namespace is
+// not found, and a kind that is not installed gives a problem.MissingCRD.
+func (s *Session) Get(ctx context.Context, key client.ObjectKey, obj client.Object, _ ...client.GetOption) error {
+	at := ref{KindOf(obj).GroupKind(), key}
+	if !s.watches(key.Namespace) || key.Name == "" {
+		return apierrors.NewNotFound(schema.GroupResource{Group: at.kind.Group, Resource: at.kind.Kind}, key.Name)
+	}
+	if err := s.depend(ctx, at, obj, nil); err != nil {
+		return err
+	}
+	return s.get(ctx, at, obj)
+}
+
+// List implements client.Reader.
+func (s *Session) List(ctx context.Context, list client.ObjectList, opts ...client.ListOption) error {
+	options := (&client.ListOptions{}).ApplyOptions(opts)
+	if !s.watches(options.Namespace) {
+		return nil
+	}
+	item, err := itemOf(list)
+	if err != nil {
+		return err
+	}
+	at := ref{KindOf(item).GroupKind(), client.ObjectKey{Namespace: options.Namespace}}
+	if err := s.depend(ctx, at, item, options.LabelSelector); err != nil {
+		return err
+	}
+	if options.Namespace == "" && s.namespace != "" {
+		opts = append(opts[:len(opts):len(opts)], client.InNamespace(s.namespace))
+		if namespaced, err := s.Live.IsObjectNamespaced(item); err != nil || !namespaced {
+			opts = opts[:len(opts)-1]
+		}
+	}
+	return s.list(ctx, at, item, list, opts)
+}
+
+// depend is called ahead of the read, so that no change falls between the two.
+func (s *Session) depend(ctx context.Context, at ref, obj client.Object, selector labels.Selector) error {
+	s.note(at, selector)
+	err := s.tracker.watch(ctx, cachedForm(obj))
+	if !meta.IsNoMatchError(err) {
+		return err
+	}
+	s.note(ref{kind: crdKind.GroupKind()}, nil)
+	if err := s.tracker.watch(ctx, metadataOf(crdKind)); err != nil && !apierrors.IsForbidden(err) {
+		return err
+	}
+	return missingCRD(KindOf(obj))
+}
+
+func (s *Session) note(at ref, selector labels.Selector) {
+	if earlier, read := s.reads[at]; read && selector != nil && earlier != nil && earlier.String() != selector.String() {
+		selector = eitherSelector{earlier, selector}
+	} else if read && earlier == nil {
+		selector = nil
+	}
+	s.reads[at] = selector
+	s.tracker.note(s.owner, at, selector)
+}
+
+// eitherSelector joins two lists of one kind. Only Matches is meaningful.
+type eitherSelector struct {
+	labels.Selector
+	other labels.Selector
+}
+
+func (e eitherSelector) Matches(set labels.Labels) bool {
+	return e.Selector.Matches(set) || e.other.Matches(set)
+}

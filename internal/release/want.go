@@ -1,0 +1,57 @@
+package release
+
+import "github.com/serin-dev/serin/api/flagger/v1beta1"
+
+// Side names the pods that the apex Service selects.
+type Side int
+
+// The sides.
+const (
+	// SideNone, when wanted, leaves the apex alone.
+	SideNone Side = iota
+	SidePrimary
+	// SideTarget, when wanted, hands the apex and the routes back.
+	SideTarget
+)
+
+// Want is the state to bring the cluster to. It is safe to act on only after
+// the status of the same Decision is stored. Zero values leave things alone.
+type Want struct {
+	WorkloadWant
+	// Services is set when the primary and canary Services should exist.
+	Services bool
+	Apex     Side
+	Traffic  *v1beta1.Traffic
+}
+
+// WorkloadWant is the wanted state of the workloads. Zero values and nil leave
+// things alone.
+type WorkloadWant struct {
+	// Keep lists the revisions to hold in store. One that is missing is stored
+	// from the target or the primary, if either has it. Prune lists revisions
+	// to remove, if they are still there.
+	Keep, Prune []v1beta1.Revision
+
+	// Primary is the stored revision that the primary, its configuration, its
+	// autoscaler and its budget should have. A missing primary is created at
+	// PrimaryReplicas, else at the target's size, else at one.
+	Primary v1beta1.Revision
+	// Promoting is set while that revision is new to the primary. Only then do
+	// the target's metadata and strategy and its autoscaler's spec carry over.
+	Promoting bool
+	// PrimaryReplicas resizes a primary that exists only if Resize is set.
+	PrimaryReplicas int32
+	Resize          bool
+	// PrimaryFloor is the least size for the primary, which its autoscaler's
+	// minimum is raised to for as long as it is set.
+	PrimaryFloor int32
+
+	TargetReplicas *int32
+	TargetPaused   *bool
+	// TargetScaler says whether the target's autoscaler may act. Only KEDA
+	// needs telling: a HorizontalPodAutoscaler rests at zero replicas.
+	TargetScaler *bool
+	// Restore is a stored revision to write back to the target's template and
+	// to the user's configuration, at hand-back.
+	Restore v1beta1.Revision
+}

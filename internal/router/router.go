@@ -1,0 +1,57 @@
+// Package router is the contract between the controller and the packages that
+// turn wanted traffic into a product's routing objects.
+package router
+
+import (
+	"context"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/serin-dev/serin/api/flagger/v1beta1"
+	"github.com/serin-dev/serin/internal/kube"
+	"github.com/serin-dev/serin/internal/release"
+)
+
+// Router reads routing objects and plans changes to them. It keeps no state
+// and writes nothing. Faults that a user must mend are problem errors.
+type Router interface {
+	// Abilities says which strategies this router can run for the Canary; the
+	// core refuses the others. It refuses any field of spec.service that it
+	// should honour and cannot, before anything is written.
+	Abilities(ctx context.Context, in Input) (release.Abilities, error)
+	// Observe reads the live traffic, also from objects that Flagger wrote.
+	Observe(ctx context.Context, in Input) (release.Route, error)
+	// Plan returns the changes that lead to the traffic. Returning traffic to
+	// the primary should work even when Abilities refuses the Canary.
+	Plan(ctx context.Context, in Input, traffic v1beta1.Traffic) (Plan, error)
+	// HandBack returns the changes that send all traffic to the apex Service,
+	// and let the objects that carry it outlive the Canary. It returns none
+	// when that is done, and passes over whatever is already gone.
+	HandBack(ctx context.Context, in Input) (Plan, error)
+}
+
+// Plan holds changes by the cluster that they belong to.
+type Plan struct {
+	Local, Mesh []kube.Change
+}
+
+// Input is what a Router works from.
+type Input struct {
+	// Canary includes the status, which holds the affinity cookies.
+	Canary *v1beta1.Canary
+	// SelectorLabel is the label key that tells the primary's pods from the target's.
+	SelectorLabel string
+	// Local reads the Canary's cluster. Mesh reads the one that holds routing
+	// objects, which is another only if Options.RemoteMesh is set.
+	Local, Mesh client.Reader
+}
+
+// Options are the controller's flags that routers read.
+type Options struct {
+	IngressClass             string
+	IngressAnnotationsPrefix string
+	NoCrossNamespaceRefs     bool
+	// RemoteMesh is set when routing objects live in another cluster, where
+	// they can have no owner.
+	RemoteMesh bool
+}
