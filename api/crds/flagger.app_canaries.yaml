@@ -500,8 +500,8 @@ spec:
                           type: integer
                         secretRef:
                           description: |-
-                            A Secret with credentials for the call: ca.crt is the CA to trust, token is
-                            a bearer token, and each key header.NAME is the request header NAME.
+                            A Secret with credentials for the call: ca.crt is the CA to trust, and
+                            each key header.NAME is the request header NAME.
                           properties:
                             name:
                               description: The Secret's name.

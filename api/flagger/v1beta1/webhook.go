@@ -19,8 +19,8 @@ type Webhook struct {
 	MuteAlert bool `json:"muteAlert,omitempty"`
 	// Sent in the payload as written.
 	Metadata map[string]string `json:"metadata,omitempty"`
-	// A Secret with credentials for the call: ca.crt is the CA to trust, token is
-	// a bearer token, and each key header.NAME is the request header NAME.
+	// A Secret with credentials for the call: ca.crt is the CA to trust, and
+	// each key header.NAME is the request header NAME.
 	SecretRef *SecretRef `json:"secretRef,omitempty"`
 }
 

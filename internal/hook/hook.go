@@ -1,0 +1,99 @@
+// Package hook calls a Canary's webhooks with the payload that Flagger sends.
+package hook
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/serin-dev/serin/api/flagger/v1beta1"
+	"github.com/serin-dev/serin/internal/outbound"
+)
+
+// The keys of a webhook's Secret. No common key such as token is read, so a
+// Canary cannot send out a Secret that was not written for the purpose.
+const (
+	caKey        = "ca.crt"
+	headerPrefix = "header."
+)
+
+// SecretReader returns the data of one Secret.
+type SecretReader = outbound.SecretReader
+
+// Caller calls webhooks. Its methods block, and are safe for concurrent use.
+type Caller struct {
+	Guard   *outbound.Guard
+	Secrets SecretReader
+}
+
+// Call posts the payload, with the hook's own metadata added, and returns nil
+// for a 2xx reply. The error is short and safe to show in an event.
+func (c *Caller) Call(ctx context.Context, namespace string, hook v1beta1.Webhook, payload Payload) error {
+	post := outbound.Post{
+		URL:     hook.URL,
+		Body:    payload.withMetadata(hook.Metadata),
+		Options: outbound.Options{InsecureSkipVerify: hook.DisableTLS},
+		Timeout: hook.AttemptTimeout(),
+		Retries: int(hook.Retries),
+	}
+	if ref := hook.SecretRef; ref != nil {
+		data, err := c.Secrets(ctx, namespace, ref.Name)
+		if err == nil {
+			post.Options.CA = string(data[caKey])
+			post.Header, err = headers(data)
+		}
+		if err != nil {
+			return fmt.Errorf("secretRef %s: %w", ref.Name, err)
+		}
+	}
+	return c.Guard.Post(ctx, post)
+}
+
+func headers(secret map[string][]byte) (http.Header, error) {
+	header := http.Header{}
+	for key, raw := range secret {
+		name, ok := strings.CutPrefix(key, headerPrefix)
+		if !ok {
+			continue
+		}
+		value := strings.TrimSpace(string(raw))
+		if !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
+			return nil, fmt.Errorf("key %s is not a valid header: give it a name and a value of one line", key)
+		}
+		header.Set(name, value)
+	}
+	if len(header) == 0 && len(secret[caKey]) == 0 {
+		return nil, errors.New("the Secret has nothing for a webhook: add " + caKey + " or a key such as " + headerPrefix + "Authorization")
+	}
+	return header, nil
+}
+
+// Result is the outcome of the hooks of one type.
+type Result struct {
+	// Passed means that every hook answered 2xx. For rollback hooks it means
+	// that one did, and so asks for a rollback.
+	Passed bool
+	// Hook is the one that decided: the first to fail, or the first rollback hook to pass.
+	Hook v1beta1.Webhook
+	// Err is that hook's failure, with its name.
+	Err error
+}
+
+// Run calls the Canary's hooks of one type in order, until one decides the result.
+func (c *Caller) Run(ctx context.Context, canary *v1beta1.Canary, t v1beta1.HookType, payload Payload) Result {
+	rollback := t == v1beta1.HookRollback
+	for _, hook := range canary.Hooks(t) {
+		err := c.Call(ctx, canary.Namespace, hook, payload)
+		switch {
+		case rollback && err == nil:
+			return Result{Passed: true, Hook: hook}
+		case !rollback && err != nil:
+			return Result{Hook: hook, Err: fmt.Errorf("%s hook %s: %w", t, hook.Name, err)}
+		}
+	}
+	return Result{Passed: !rollback}
+}

@@ -1,0 +1,49 @@
+package hook
+
+import (
+	"hash/fnv"
+	"maps"
+	"strconv"
+
+	"github.com/davecgh/go-spew/spew"
+	"k8s.io/apimachinery/pkg/util/rand"
+)
+
+// Payload is the body of every webhook call.
+type Payload struct {
+	// Name is the Canary's name.
+	Name      string `json:"name"`
+	Namespace string `json:"namespace"`
+	Phase     string `json:"phase"`
+	// Checksum tells one release from another.
+	Checksum string            `json:"checksum"`
+	Metadata map[string]string `json:"metadata,omitempty"`
+}
+
+// withMetadata adds a hook's metadata. Keys that the payload already has win.
+func (p Payload) withMetadata(own map[string]string) Payload {
+	merged := map[string]string{}
+	maps.Copy(merged, own)
+	maps.Copy(merged, p.Metadata)
+	p.Metadata = merged
+	return p
+}
+
+// Checksum computes a payload's checksum from two fields of the status, as
+// Flagger does, so a receiver sees the same value across a takeover.
+func Checksum(trackedConfigs map[string]string, lastAppliedSpec string) string {
+	// The dump spells out this type, so its shape is part of the result.
+	subject := struct {
+		TrackedConfigs  *map[string]string
+		LastAppliedSpec string
+	}{LastAppliedSpec: lastAppliedSpec}
+	if lastAppliedSpec != "" {
+		configs := map[string]string{}
+		maps.Copy(configs, trackedConfigs)
+		subject.TrackedConfigs = &configs
+	}
+	sum := fnv.New32a()
+	dumper := spew.ConfigState{Indent: " ", SortKeys: true, SpewKeys: true, DisableMethods: true}
+	_, _ = dumper.Fprintf(sum, "%#v", subject)
+	return rand.SafeEncodeString(strconv.FormatUint(uint64(sum.Sum32()), 10))
+}

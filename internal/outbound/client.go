@@ -1,0 +1,115 @@
+package outbound
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"time"
+
+	"k8s.io/utils/lru"
+)
+
+const (
+	maxTransports = 256
+	maxRedirects  = 10
+)
+
+// SecretReader returns the data of one Secret.
+type SecretReader func(ctx context.Context, namespace, name string) (map[string][]byte, error)
+
+// Options says how a client connects. Clients with equal Options share connections.
+type Options struct {
+	// CA holds PEM certificates to trust in place of the system's.
+	CA string
+	// InsecureSkipVerify accepts any server certificate.
+	InsecureSkipVerify bool
+	// Proxy is the URL of a proxy. Empty means the one in the environment, if any.
+	Proxy string
+}
+
+// Client returns a guarded client. It is cheap enough to call for each request.
+// The client has no time limit of its own: give each request a deadline.
+func (g *Guard) Client(o Options) (*http.Client, error) {
+	if g == nil {
+		g = open
+	}
+	cached, _ := g.transports.Get(o)
+	transport, ok := cached.(*http.Transport)
+	if !ok {
+		var err error
+		if transport, err = g.newTransport(o); err != nil {
+			return nil, err
+		}
+		g.transports.Add(o, transport)
+	}
+	return &http.Client{Transport: transport, CheckRedirect: followRedirect}, nil
+}
+
+func newTransportCache() *lru.Cache {
+	return lru.NewWithEvictionFunc(maxTransports, func(_ lru.Key, evicted any) {
+		if t, ok := evicted.(*http.Transport); ok {
+			t.CloseIdleConnections()
+		}
+	})
+}
+
+func (g *Guard) newTransport(o Options) (*http.Transport, error) {
+	config := &tls.Config{InsecureSkipVerify: o.InsecureSkipVerify} //nolint:gosec // The user's own choice.
+	if o.CA != "" {
+		config.RootCAs = x509.NewCertPool()
+		if !config.RootCAs.AppendCertsFromPEM([]byte(o.CA)) {
+			return nil, errors.New("the CA holds no PEM certificate")
+		}
+	}
+	pick := http.ProxyFromEnvironment
+	if o.Proxy != "" {
+		proxy, err := parseURL(o.Proxy, "http", "https", "socks5")
+		if err != nil {
+			return nil, fmt.Errorf("proxy: %w", err)
+		}
+		pick = http.ProxyURL(proxy)
+	}
+	return &http.Transport{
+		Proxy: func(req *http.Request) (*url.URL, error) {
+			proxy, err := pick(req)
+			if proxy == nil || err != nil {
+				return nil, err
+			}
+			return proxy, g.checkProxied(req.Context(), req.URL.Hostname())
+		},
+		DialContext:            g.DialContext,
+		TLSClientConfig:        config,
+		ForceAttemptHTTP2:      true,
+		TLSHandshakeTimeout:    10 * time.Second,
+		IdleConnTimeout:        90 * time.Second,
+		MaxIdleConns:           256,
+		MaxIdleConnsPerHost:    32,
+		MaxResponseHeaderBytes: 64 << 10,
+	}, nil
+}
+
+// followRedirect keeps credentials with the server they were meant for. Go
+// alone would forward custom headers, and the first URL as the Referer.
+func followRedirect(req *http.Request, via []*http.Request) error {
+	if len(via) >= maxRedirects {
+		return fmt.Errorf("%w: more than %d redirects", ErrRefused, maxRedirects)
+	}
+	req.Header.Del("Referer")
+	if slices.ContainsFunc(via, func(r *http.Request) bool { return Origin(r.URL) != Origin(req.URL) }) {
+		for name := range req.Header {
+			if !isPublicHeader(name) {
+				delete(req.Header, name)
+			}
+		}
+	}
+	return nil
+}
+
+func isPublicHeader(name string) bool {
+	return name == "Content-Type" || name == "Accept" || name == "User-Agent"
+}

@@ -1,0 +1,139 @@
+// Package outbound makes the HTTP calls whose address a user chose: hooks,
+// alerts and metric queries. It keeps them away from addresses that hand out
+// the node's credentials, bounds their replies, and keeps secrets out of their errors.
+package outbound
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/utils/lru"
+)
+
+// ErrRefused marks a call that the guard did not let out. Trying again cannot help.
+var ErrRefused = errors.New("call refused")
+
+// metadataRanges are where clouds serve a node's credentials. No allow-list opens them.
+var metadataRanges = []netip.Prefix{
+	netip.MustParsePrefix("169.254.0.0/16"),
+	netip.MustParsePrefix("fe80::/10"),
+	netip.MustParsePrefix("64:ff9b::169.254.0.0/112"), // IPv4 link-local through NAT64
+	netip.MustParsePrefix("fd00:ec2::/64"),            // AWS
+	netip.MustParsePrefix("fd20:ce::254/128"),         // Google Cloud
+	netip.MustParsePrefix("100.100.100.200/32"),       // Alibaba Cloud
+}
+
+// Guard decides which addresses may be called, and makes clients that obey it.
+// A nil Guard is one with no allow-list.
+type Guard struct {
+	forbidden  []netip.Prefix
+	names      []string // an entry with a leading dot matches as a suffix
+	ranges     []netip.Prefix
+	transports *lru.Cache
+}
+
+var open = newGuard()
+
+func newGuard() *Guard { return &Guard{forbidden: metadataRanges, transports: newTransportCache()} }
+
+// NewGuard returns a Guard that lets out only calls to the given host names
+// (hooks.example.com, *.example.com), addresses and CIDR ranges. With none,
+// it lets out everything but link-local and cloud metadata addresses.
+func NewGuard(allow []string) (*Guard, error) {
+	g := newGuard()
+	for _, entry := range allow {
+		entry = canonical(strings.TrimSpace(entry))
+		if entry == "" {
+			continue
+		}
+		if r, err := netip.ParsePrefix(entry); err == nil {
+			g.ranges = append(g.ranges, r)
+		} else if ip, err := netip.ParseAddr(entry); err == nil {
+			g.ranges = append(g.ranges, netip.PrefixFrom(ip, ip.BitLen()))
+		} else if len(validation.IsDNS1123Subdomain(strings.TrimPrefix(entry, "*."))) == 0 {
+			g.names = append(g.names, strings.TrimPrefix(entry, "*"))
+		} else {
+			return nil, fmt.Errorf("allow-list entry %q: write a host name, *.domain, an IP address or a CIDR range, with no scheme or port", entry)
+		}
+	}
+	return g, nil
+}
+
+// DialContext connects like a net.Dialer. It checks the address that the socket
+// is about to use, so neither a DNS answer nor a redirect can get around it.
+func (g *Guard) DialContext(ctx context.Context, network, address string) (net.Conn, error) {
+	if g == nil {
+		g = open
+	}
+	host, _, err := net.SplitHostPort(address)
+	if err != nil {
+		return nil, err
+	}
+	if !g.allowsName(host) && len(g.ranges) == 0 {
+		return nil, notListed(host)
+	}
+	dialer := net.Dialer{
+		Timeout: 30 * time.Second,
+		Control: func(_, resolved string, _ syscall.RawConn) error {
+			to, err := netip.ParseAddrPort(resolved)
+			if err != nil {
+				return fmt.Errorf("%w: %s is not an IP address", ErrRefused, resolved)
+			}
+			return g.check(host, to.Addr())
+		},
+	}
+	return dialer.DialContext(ctx, network, address)
+}
+
+// checkProxied vets a host that a proxy will dial for us. Behind a proxy a name
+// often does not resolve here; then only the name can be judged.
+func (g *Guard) checkProxied(ctx context.Context, host string) error {
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	ips, err := net.DefaultResolver.LookupNetIP(ctx, "ip", host)
+	if err != nil && !g.allowsName(host) {
+		return notListed(host)
+	}
+	for _, ip := range ips {
+		if err := g.check(host, ip); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (g *Guard) check(host string, ip netip.Addr) error {
+	ip = ip.Unmap().WithZone("")
+	has := func(r netip.Prefix) bool { return r.Contains(ip) }
+	if slices.ContainsFunc(g.forbidden, has) {
+		return fmt.Errorf("%w: %s is a link-local or cloud metadata address", ErrRefused, ip)
+	}
+	if g.allowsName(host) || slices.ContainsFunc(g.ranges, has) {
+		return nil
+	}
+	return notListed(host)
+}
+
+func (g *Guard) allowsName(host string) bool {
+	if len(g.names)+len(g.ranges) == 0 {
+		return true
+	}
+	host = canonical(host)
+	return slices.ContainsFunc(g.names, func(name string) bool {
+		return host == name || name[0] == '.' && strings.HasSuffix(host, name)
+	})
+}
+
+func canonical(host string) string { return strings.TrimSuffix(strings.ToLower(host), ".") }
+
+func notListed(host string) error {
+	return fmt.Errorf("%w: %s is not on the allow-list for outgoing calls", ErrRefused, host)
+}
