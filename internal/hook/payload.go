@@ -7,14 +7,16 @@ import (
 
 	"github.com/davecgh/go-spew/spew"
 	"k8s.io/apimachinery/pkg/util/rand"
+
+	"github.com/serin-dev/serin/api/flagger/v1beta1"
 )
 
 // Payload is the body of every webhook call.
 type Payload struct {
 	// Name is the Canary's name.
-	Name      string `json:"name"`
-	Namespace string `json:"namespace"`
-	Phase     string `json:"phase"`
+	Name      string        `json:"name"`
+	Namespace string        `json:"namespace"`
+	Phase     v1beta1.Phase `json:"phase"`
 	// Checksum tells one release from another.
 	Checksum string            `json:"checksum"`
 	Metadata map[string]string `json:"metadata,omitempty"`
@@ -46,4 +48,14 @@ func Checksum(trackedConfigs map[string]string, lastAppliedSpec string) string {
 	dumper := spew.ConfigState{Indent: " ", SortKeys: true, SpewKeys: true, DisableMethods: true}
 	_, _ = dumper.Fprintf(sum, "%#v", subject)
 	return rand.SafeEncodeString(strconv.FormatUint(uint64(sum.Sum32()), 10))
+}
+
+// PayloadOf returns the payload for a Canary as its status stands.
+func PayloadOf(c *v1beta1.Canary) Payload {
+	return Payload{
+		Name:      c.Name,
+		Namespace: c.Namespace,
+		Phase:     c.Status.Phase,
+		Checksum:  Checksum(c.Status.TrackedConfigs, c.Status.LastAppliedSpec),
+	}
 }

@@ -1,0 +1,91 @@
+// Package alert tells chat channels and event webhooks what a release did,
+// without ever making the release wait for them.
+package alert
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/serin-dev/serin/api/flagger/v1beta1"
+)
+
+// Alert is one message for people. All of its text is shown as text.
+type Alert struct {
+	Severity v1beta1.Severity
+	Message  string
+	Fields   []Field
+}
+
+// Field is a named detail of an Alert.
+type Field struct{ Name, Value string }
+
+// Event is a Kubernetes event, as event webhooks hear of it.
+type Event struct {
+	// Type is Normal or Warning.
+	Type    string
+	Reason  string
+	Message string
+}
+
+// PlanFields describes how the Canary will be released, under Flagger's field names.
+func PlanFields(c *v1beta1.Canary) []Field {
+	target := c.Spec.TargetRef
+	return []Field{
+		{"Target", target.Kind + "/" + target.Name + "." + c.Namespace},
+		{"Failed checks threshold", strconv.Itoa(int(c.Threshold()))},
+		{"Progress deadline", fmt.Sprintf("%.0fs", c.ProgressDeadline().Seconds())},
+		{"Traffic routing", routing(&c.Spec.Analysis)},
+	}
+}
+
+func routing(a *v1beta1.CanaryAnalysis) string {
+	switch {
+	case len(a.Steps) > 0:
+		return fmt.Sprintf("Steps: %d", len(a.Steps))
+	case len(a.StepWeights) > 0:
+		weights := make([]string, len(a.StepWeights))
+		for i, w := range a.StepWeights {
+			weights[i] = strconv.Itoa(int(w))
+		}
+		return fmt.Sprintf("Weight steps: %s max: %d", strings.Join(weights, ","), min(a.StepWeights[len(weights)-1], 100))
+	case a.StepWeight > 0 && a.MaxWeight > 0:
+		return fmt.Sprintf("Weight step: %d max: %d", a.StepWeight, a.MaxWeight)
+	case a.StepWeight > 0:
+		return fmt.Sprintf("Weight step: %d max: 100", a.StepWeight)
+	case len(a.Match) > 0:
+		return "A/B Testing"
+	}
+	return "Blue/Green"
+}
+
+// ReleaseFields gives the revision, images, cause and measured values of the
+// release in progress or, with none, of the last one.
+func ReleaseFields(c *v1beta1.Canary) []Field {
+	var fields []Field
+	describe := func(revision v1beta1.Revision, images []string, verdict *v1beta1.Verdict) {
+		fields = []Field{{"Revision", string(revision)}, {"Image", strings.Join(images, ", ")}}
+		if verdict != nil {
+			fields = append(fields, Field{"Cause", verdict.Reason})
+		}
+	}
+	if r := c.Status.Release; r != nil {
+		describe(r.Revision, r.Images, r.Verdict)
+	} else if history := c.Status.History; len(history) > 0 {
+		describe(history[0].Revision, history[0].Images, &history[0].Verdict)
+	}
+	for _, check := range c.Status.Checks {
+		value := string(check.Outcome)
+		if check.Value != "" {
+			value = fmt.Sprintf("%s (%s, needs %s)", check.Value, check.Outcome, check.Bound)
+		}
+		fields = append(fields, Field{check.Name, value})
+	}
+	return fields
+}
+
+// reaches reports whether an alert is severe enough for a channel. Empty means info.
+func reaches(severity, lowest v1beta1.Severity) bool {
+	rank := map[v1beta1.Severity]int{v1beta1.SeverityWarn: 1, v1beta1.SeverityError: 2}
+	return rank[severity] >= rank[lowest]
+}

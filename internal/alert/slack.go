@@ -1,0 +1,54 @@
+package alert
+
+import (
+	"regexp"
+	"strings"
+)
+
+// slackMessage is Slack's attachment format, which Discord and Rocket.Chat also take.
+type slackMessage struct {
+	Channel     string            `json:"channel,omitempty"`
+	Username    string            `json:"username,omitempty"`
+	IconEmoji   string            `json:"icon_emoji"`
+	Attachments []slackAttachment `json:"attachments"`
+}
+
+type slackAttachment struct {
+	Color    string       `json:"color"`
+	Author   string       `json:"author_name"`
+	Text     string       `json:"text"`
+	Fallback string       `json:"fallback"`
+	MrkdwnIn []string     `json:"mrkdwn_in"`
+	Fields   []slackField `json:"fields,omitempty"`
+}
+
+type slackField struct {
+	Title string `json:"title"`
+	Value string `json:"value"`
+	Short bool   `json:"short"`
+}
+
+func slackBody(c channel, m message, escape func(string) string, color string) slackMessage {
+	attachment := slackAttachment{
+		Color:    color,
+		Author:   m.subject,
+		Text:     escape(m.text),
+		Fallback: m.subject + ": " + escape(m.text),
+		MrkdwnIn: []string{},
+	}
+	for _, f := range m.fields {
+		attachment.Fields = append(attachment.Fields, slackField{Title: escape(f.Name), Value: escape(f.Value)})
+	}
+	return slackMessage{Channel: c.room, Username: c.username, IconEmoji: ":rocket:", Attachments: []slackAttachment{attachment}}
+}
+
+// slackText escapes links and mentions. The empty mrkdwn_in turns off the rest.
+var slackText = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;").Replace
+
+var markdownSyntax = regexp.MustCompile("[\\\\*_~`|\\[\\]]|^[#>-]")
+
+// markdownText is for products that render Markdown everywhere. Their <...>
+// links and mentions have no escape, so a gap breaks them.
+func markdownText(s string) string {
+	return strings.ReplaceAll(markdownSyntax.ReplaceAllString(s, `\$0`), "<", "<"+gap)
+}

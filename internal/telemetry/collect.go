@@ -1,0 +1,131 @@
+package telemetry
+
+import (
+	"maps"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/serin-dev/serin/api/flagger/v1beta1"
+)
+
+// As in Flagger, the label name is the target's name.
+var (
+	infoDesc      = desc("flagger_info", "The controller's version and default router.", "version", "mesh_provider")
+	totalDesc     = desc("flagger_canary_total", "How many Canaries the namespace has.", "namespace")
+	statusDesc    = desc("flagger_canary_status", "0 while progressing, 2 when failed, otherwise 1.", "name", "namespace")
+	weightDesc    = desc("flagger_canary_weight", "The workload's percentage of traffic.", "workload", "namespace")
+	durationDesc  = desc("flagger_canary_duration_seconds", "How long a round of hooks and checks took.", "name", "namespace")
+	analysisDesc  = desc("flagger_canary_metric_analysis", "The last value of each check.", "name", "namespace", "metric")
+	successesDesc = desc("flagger_canary_successes_total", "Promotions.", "name", "namespace", "deployment_strategy", "analysis_status")
+	failuresDesc  = desc("flagger_canary_failures_total", "Rollbacks.", "name", "namespace", "deployment_strategy", "analysis_status")
+)
+
+func desc(name, help string, labels ...string) *prometheus.Desc {
+	return prometheus.NewDesc(name, help, labels, nil)
+}
+
+// Describe implements prometheus.Collector.
+func (r *Recorder) Describe(out chan<- *prometheus.Desc) {
+	for _, d := range []*prometheus.Desc{infoDesc, totalDesc, statusDesc, weightDesc, durationDesc, analysisDesc, successesDesc, failuresDesc} {
+		out <- d
+	}
+}
+
+// Collect implements prometheus.Collector.
+func (r *Recorder) Collect(out chan<- prometheus.Metric) {
+	for _, m := range r.snapshot() {
+		out <- m
+	}
+}
+
+// snapshot holds the lock only while it copies, so a slow scrape delays no reconcile.
+func (r *Recorder) snapshot() []prometheus.Metric {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	// A repeated series would fail the whole scrape, so of two Canaries on one target only the older shows.
+	byTarget := make(map[types.NamespacedName]*record, len(r.canaries))
+	totals := map[string]float64{}
+	for key, rec := range r.canaries {
+		totals[key.Namespace]++
+		key.Name = rec.target
+		if rival := byTarget[key]; rival == nil || rec.olderThan(rival) {
+			byTarget[key] = rec
+		}
+	}
+	metrics := []prometheus.Metric{gauge(infoDesc, 1, r.version, r.provider)}
+	for namespace, total := range totals {
+		metrics = append(metrics, gauge(totalDesc, total, namespace))
+	}
+	for key, rec := range byTarget {
+		metrics = rec.appendTo(metrics, key.Namespace)
+		if key.Name += "-primary"; byTarget[key] == nil {
+			metrics = append(metrics, gauge(weightDesc, float64(100-rec.weight), key.Name, key.Namespace))
+		}
+	}
+	return metrics
+}
+
+func (rec *record) olderThan(other *record) bool {
+	if rec.created.Equal(other.created) {
+		return rec.uid < other.uid
+	}
+	return rec.created.Before(other.created)
+}
+
+func (rec *record) appendTo(metrics []prometheus.Metric, namespace string) []prometheus.Metric {
+	metrics = append(metrics,
+		gauge(statusDesc, statusValue(rec.phase), rec.target, namespace),
+		gauge(weightDesc, float64(rec.weight), rec.target, namespace))
+	for name, value := range rec.checks {
+		metrics = append(metrics, gauge(analysisDesc, value, rec.target, namespace, name))
+	}
+	for kind, count := range rec.endings {
+		d := failuresDesc
+		if kind.promoted {
+			d = successesDesc
+		}
+		metrics = append(metrics, prometheus.MustNewConstMetric(d, prometheus.CounterValue, count, rec.target, namespace, kind.strategy, kind.analysis))
+	}
+	if h := rec.rounds; h.count > 0 {
+		metrics = append(metrics, prometheus.MustNewConstHistogram(durationDesc, h.count, h.sum, maps.Clone(h.buckets), rec.target, namespace))
+	}
+	return metrics
+}
+
+func gauge(d *prometheus.Desc, value float64, labels ...string) prometheus.Metric {
+	return prometheus.MustNewConstMetric(d, prometheus.GaugeValue, value, labels...)
+}
+
+func statusValue(phase v1beta1.Phase) float64 {
+	switch phase {
+	case v1beta1.PhaseProgressing:
+		return 0
+	case v1beta1.PhaseFailed:
+		return 2
+	default:
+		return 1
+	}
+}
+
+type histogram struct {
+	count   uint64
+	sum     float64
+	buckets map[float64]uint64
+}
+
+func (h *histogram) observe(value float64) {
+	if h.buckets == nil {
+		h.buckets = map[float64]uint64{}
+		for _, bound := range prometheus.DefBuckets {
+			h.buckets[bound] = 0
+		}
+	}
+	h.count++
+	h.sum += value
+	for bound := range h.buckets {
+		if value <= bound {
+			h.buckets[bound]++
+		}
+	}
+}

@@ -1,0 +1,138 @@
+// Package telemetry exports the flagger_* metrics, with Flagger's names and
+// labels, so existing dashboards and alerting rules keep working.
+package telemetry
+
+import (
+	"strconv"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/serin-dev/serin/api/flagger/v1beta1"
+)
+
+// Recorder is a prometheus.Collector that holds one small record for each
+// Canary, so forgetting a Canary removes all of its series at once.
+type Recorder struct {
+	version, provider string
+
+	mu       sync.Mutex
+	canaries map[types.NamespacedName]*record
+}
+
+type record struct {
+	uid     types.UID
+	created time.Time
+	target  string
+	phase   v1beta1.Phase
+	weight  int32
+	checks  map[string]float64
+	// counted is the number of the last release whose ending is in endings.
+	counted int32
+	endings map[ending]float64
+	rounds  histogram
+}
+
+type ending struct {
+	promoted           bool
+	strategy, analysis string
+}
+
+// New returns a Recorder for a controller of this version and default router.
+func New(version, provider string) *Recorder {
+	return &Recorder{version: version, provider: provider, canaries: map[types.NamespacedName]*record{}}
+}
+
+// Observe takes every value from the Canary's stored status. It counts each new
+// ending in the history once, however often it is called; those that are there
+// at the first call belong to an earlier process.
+func (r *Recorder) Observe(c *v1beta1.Canary) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	key := types.NamespacedName{Namespace: c.Namespace, Name: c.Name}
+	rec := r.canaries[key]
+	if rec == nil || rec.uid != c.UID {
+		rec = &record{uid: c.UID, created: c.CreationTimestamp.Time, counted: lastEnding(c)}
+		r.canaries[key] = rec
+	}
+	rec.target, rec.phase = c.Spec.TargetRef.Name, c.Status.Phase
+	rec.weight, rec.checks = canaryWeight(&c.Status), checkValues(c.Status.Checks)
+	rec.countEndings(c)
+}
+
+// ObserveRound records how long one round of hooks and checks took.
+func (r *Recorder) ObserveRound(namespace, name string, took time.Duration) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if rec := r.canaries[types.NamespacedName{Namespace: namespace, Name: name}]; rec != nil {
+		rec.rounds.observe(took.Seconds())
+	}
+}
+
+// Forget removes the series of a Canary that was deleted or left this shard.
+func (r *Recorder) Forget(namespace, name string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	delete(r.canaries, types.NamespacedName{Namespace: namespace, Name: name})
+}
+
+func (rec *record) countEndings(c *v1beta1.Canary) {
+	for _, e := range c.Status.History {
+		promoted := e.Outcome == v1beta1.OutcomePromoted
+		if e.Number <= rec.counted || !promoted && e.Outcome != v1beta1.OutcomeRolledBack {
+			continue
+		}
+		kind := ending{promoted: promoted, strategy: strategy(&c.Spec.Analysis), analysis: "completed"}
+		if promoted && c.Spec.SkipAnalysis {
+			kind.analysis = "skipped"
+		}
+		if rec.endings == nil {
+			rec.endings = map[ending]float64{}
+		}
+		rec.endings[kind]++
+	}
+	rec.counted = max(rec.counted, lastEnding(c))
+}
+
+func lastEnding(c *v1beta1.Canary) (number int32) {
+	for _, e := range c.Status.History {
+		number = max(number, e.Number)
+	}
+	return number
+}
+
+func strategy(a *v1beta1.CanaryAnalysis) string {
+	switch {
+	case a.Iterations <= 0:
+		return "canary"
+	case len(a.Match) > 0:
+		return "ab-testing"
+	}
+	return "blue-green"
+}
+
+func canaryWeight(s *v1beta1.CanaryStatus) int32 {
+	if s.Traffic == nil || s.Traffic.Mirror {
+		return s.CanaryWeight
+	}
+	return s.Traffic.Weight
+}
+
+func checkValues(checks []v1beta1.Check) map[string]float64 {
+	if len(checks) == 0 {
+		return nil
+	}
+	values := make(map[string]float64, len(checks))
+	for _, check := range checks {
+		value, err := strconv.ParseFloat(check.Value, 64)
+		if err != nil {
+			continue // No data is no series, never a zero.
+		}
+		if check.Name == v1beta1.MetricDuration {
+			value /= 1000 // Its bounds are in milliseconds, but Flagger exports seconds.
+		}
+		values[check.Name] = value
+	}
+	return values
+}
