@@ -1,6 +1,7 @@
 package lab
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"os"
@@ -18,6 +19,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 	gatewayv1beta1 "sigs.k8s.io/gateway-api/apis/v1beta1"
+
+	"github.com/serin-dev/serin/api/crds"
+	flagger "github.com/serin-dev/serin/api/flagger/v1beta1"
+	serin "github.com/serin-dev/serin/api/serin/v1alpha1"
 )
 
 // Scheme knows Kubernetes' own types, CRDs, the Gateway API and Serin's types.
@@ -26,7 +31,7 @@ var Scheme = newScheme()
 func newScheme() *runtime.Scheme {
 	scheme := runtime.NewScheme()
 	builder := runtime.NewSchemeBuilder(clientgoscheme.AddToScheme, apiextensionsv1.AddToScheme,
-		gatewayv1.Install, gatewayv1beta1.Install)
+		gatewayv1.Install, gatewayv1beta1.Install, flagger.AddToScheme, serin.AddToScheme)
 	utilruntime.Must(builder.AddToScheme(scheme))
 	return scheme
 }
@@ -39,21 +44,20 @@ func (c *Cluster) InstallCRDs(t testing.TB, files ...string) {
 }
 
 func (c *Cluster) installOwnCRDs(ctx context.Context) error {
-	root, err := Root()
+	own, err := crds.All()
 	if err != nil {
+		return err
+	}
+	if err := c.installCRDs(ctx, string(bytes.Join(own, nil))); err != nil {
 		return err
 	}
 	module, err := output(exec.CommandContext(ctx, "go", "list", "-m", "-f", "{{.Dir}}", "sigs.k8s.io/gateway-api"))
 	if err != nil {
 		return err
 	}
-	var files []string
-	for _, dir := range []string{filepath.Join(root, "api", "crds"), filepath.Join(module, "config", "crd", "standard")} {
-		found, err := filepath.Glob(filepath.Join(dir, "*.yaml"))
-		if err != nil {
-			return err
-		}
-		files = append(files, found...)
+	files, err := filepath.Glob(filepath.Join(module, "config", "crd", "standard", "*.yaml"))
+	if err != nil {
+		return err
 	}
 	return c.installCRDFiles(ctx, files)
 }

@@ -14,6 +14,7 @@ func outliveParent() *syscall.SysProcAttr {
 func inNewNamespaces() *syscall.SysProcAttr {
 	return &syscall.SysProcAttr{
 		Pdeathsig:    syscall.SIGKILL,
+		Setsid:       true,
 		Cloneflags:   syscall.CLONE_NEWNET | syscall.CLONE_NEWPID | syscall.CLONE_NEWUTS,
 		Unshareflags: syscall.CLONE_NEWNS, // unlike a clone flag, this also makes every mount private
 	}
