@@ -165,6 +165,89 @@ spec:
                     description: The statistical comparison of the canary with the
                       primary.
                     properties:
+                      counters:
+                        description: Your own counters, in place of the proxy's or
+                          the standard HTTP and gRPC ones.
+                        properties:
+                          canary:
+                            additionalProperties:
+                              type: string
+                            description: |-
+                              The labels of the canary's series, as regular expressions. By default
+                              the labels namespace and pod tell the versions apart.
+                            minProperties: 1
+                            type: object
+                          failures:
+                            description: The counter of failed requests.
+                            properties:
+                              labels:
+                                additionalProperties:
+                                  type: string
+                                description: Labels that the series must have. Each
+                                  value is a regular expression for the whole label.
+                                type: object
+                              name:
+                                description: The metric's name.
+                                pattern: ^[a-zA-Z_:][a-zA-Z0-9_:]*$
+                                type: string
+                            required:
+                            - name
+                            type: object
+                          latency:
+                            description: |-
+                              A classic or native histogram of durations, named without _bucket. Its
+                              unit is seconds, unless its name ends in _milliseconds or _ms.
+                            properties:
+                              labels:
+                                additionalProperties:
+                                  type: string
+                                description: Labels that the series must have. Each
+                                  value is a regular expression for the whole label.
+                                type: object
+                              name:
+                                description: The metric's name.
+                                pattern: ^[a-zA-Z_:][a-zA-Z0-9_:]*$
+                                type: string
+                            required:
+                            - name
+                            type: object
+                          primary:
+                            additionalProperties:
+                              type: string
+                            description: The labels of the primary's series, as regular
+                              expressions.
+                            minProperties: 1
+                            type: object
+                          requests:
+                            description: The counter of all requests, failed ones
+                              included.
+                            properties:
+                              labels:
+                                additionalProperties:
+                                  type: string
+                                description: Labels that the series must have. Each
+                                  value is a regular expression for the whole label.
+                                type: object
+                              name:
+                                description: The metric's name.
+                                pattern: ^[a-zA-Z_:][a-zA-Z0-9_:]*$
+                                type: string
+                            required:
+                            - name
+                            type: object
+                        required:
+                        - failures
+                        - requests
+                        type: object
+                        x-kubernetes-validations:
+                        - message: set both canary and primary, or neither
+                          rule: has(self.canary) == has(self.primary)
+                      deadline:
+                        description: How long after first traffic an undecided release
+                          is inconclusive. Defaults to 1h.
+                        maxLength: 20
+                        pattern: ^([0-9]{1,5}(\.[0-9]+)?(h|m|s))+$
+                        type: string
                       mode:
                         description: |-
                           What the verdict may do. Advise, the default, reports it and acts only
@@ -173,6 +256,14 @@ spec:
                         - "Off"
                         - Advise
                         - Enforce
+                        type: string
+                      onInconclusive:
+                        description: What Enforce does with an inconclusive release.
+                          Defaults to Hold.
+                        enum:
+                        - Hold
+                        - Promote
+                        - Fail
                         type: string
                       source:
                         description: Where the evidence comes from. Defaults to Prometheus

@@ -1,5 +1,12 @@
 package v1beta1
 
+import (
+	"cmp"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
 // Judge configures the statistical comparison of the canary with the primary.
 type Judge struct {
 	// What the verdict may do. Advise, the default, reports it and acts only
@@ -7,7 +14,29 @@ type Judge struct {
 	Mode JudgeMode `json:"mode,omitempty"`
 	// Where the evidence comes from. Defaults to Prometheus when one answers.
 	Source JudgeSource `json:"source,omitempty"`
+	// Your own counters, in place of the proxy's or the standard HTTP and gRPC ones.
+	Counters *JudgeCounters `json:"counters,omitempty"`
+	// How long after first traffic an undecided release is inconclusive. Defaults to 1h.
+	// +kubebuilder:validation:MaxLength=20
+	// +kubebuilder:validation:Pattern=`^([0-9]{1,5}(\.[0-9]+)?(h|m|s))+$`
+	Deadline string `json:"deadline,omitempty"`
+	// What Enforce does with an inconclusive release. Defaults to Hold.
+	OnInconclusive InconclusivePolicy `json:"onInconclusive,omitempty"`
 }
+
+// Judge returns the judge's settings with the default mode and policy filled in.
+func (c *Canary) Judge() Judge {
+	var j Judge
+	if c.Spec.Analysis.Judge != nil {
+		j = *c.Spec.Analysis.Judge
+	}
+	j.Mode = cmp.Or(j.Mode, JudgeAdvise)
+	j.OnInconclusive = cmp.Or(j.OnInconclusive, InconclusiveHold)
+	return j
+}
+
+// Patience is how long after first traffic an undecided release is inconclusive.
+func (j Judge) Patience() time.Duration { return durationOr(j.Deadline, time.Hour) }
 
 // JudgeMode is what the judge's verdict may do.
 //
@@ -31,3 +60,137 @@ const (
 	JudgeSourcePrometheus JudgeSource = "Prometheus"
 	JudgeSourceScrape     JudgeSource = "Scrape"
 )
+
+// InconclusivePolicy is what happens when the evidence has not decided by the deadline.
+//
+// +kubebuilder:validation:Enum=Hold;Promote;Fail
+type InconclusivePolicy string
+
+// The answers to an inconclusive release.
+const (
+	InconclusiveHold    InconclusivePolicy = "Hold"
+	InconclusivePromote InconclusivePolicy = "Promote"
+	InconclusiveFail    InconclusivePolicy = "Fail"
+)
+
+// JudgeCounters names the series that count a service's work.
+//
+// +kubebuilder:validation:XValidation:rule="has(self.canary) == has(self.primary)",message="set both canary and primary, or neither"
+type JudgeCounters struct {
+	// The counter of all requests, failed ones included.
+	Requests JudgeSeries `json:"requests"`
+	// The counter of failed requests.
+	Failures JudgeSeries `json:"failures"`
+	// A classic or native histogram of durations, named without _bucket. Its
+	// unit is seconds, unless its name ends in _milliseconds or _ms.
+	Latency *JudgeSeries `json:"latency,omitempty"`
+	// The labels of the canary's series, as regular expressions. By default
+	// the labels namespace and pod tell the versions apart.
+	// +kubebuilder:validation:MinProperties=1
+	Canary map[string]string `json:"canary,omitempty"`
+	// The labels of the primary's series, as regular expressions.
+	// +kubebuilder:validation:MinProperties=1
+	Primary map[string]string `json:"primary,omitempty"`
+}
+
+// JudgeSeries selects the series of one metric.
+type JudgeSeries struct {
+	// The metric's name.
+	// +kubebuilder:validation:Pattern=`^[a-zA-Z_:][a-zA-Z0-9_:]*$`
+	Name string `json:"name"`
+	// Labels that the series must have. Each value is a regular expression for the whole label.
+	Labels map[string]string `json:"labels,omitempty"`
+}
+
+// JudgeVerdict is what the evidence says so far.
+type JudgeVerdict string
+
+// The verdicts.
+const (
+	// JudgeNoEvidence means that nothing was compared: there is no source, no
+	// traffic on one side, or the two sides serve unlike clients.
+	JudgeNoEvidence JudgeVerdict = "NoEvidence"
+	// JudgeUndecided means that there is too little evidence either way.
+	JudgeUndecided JudgeVerdict = "Undecided"
+	// JudgeSuspect means that the canary looks worse, but that may be chance.
+	JudgeSuspect JudgeVerdict = "Suspect"
+	// JudgeClear means that there is evidence of no harm on every check.
+	JudgeClear JudgeVerdict = "Clear"
+	// JudgeWorse means that there is evidence of harm.
+	JudgeWorse JudgeVerdict = "Worse"
+	// JudgeBroken means that the fuse has blown.
+	JudgeBroken JudgeVerdict = "Broken"
+)
+
+// JudgeStatus is the judge's verdict and its whole memory.
+type JudgeStatus struct {
+	// NoEvidence, Undecided, Suspect, Clear, Worse or Broken.
+	Verdict JudgeVerdict `json:"verdict,omitempty"`
+	// The verdict as a sentence, with its counts.
+	Message string `json:"message,omitempty"`
+	// What is being read.
+	Source string `json:"source,omitempty"`
+	// Since when the source has not answered.
+	FailingSince *metav1.Time `json:"failingSince,omitempty"`
+	// Since when both versions have served like clients.
+	Since *metav1.MicroTime `json:"since,omitempty"`
+	// When the present split of traffic began.
+	StepStart *metav1.MicroTime `json:"stepStart,omitempty"`
+	// How many windows were compared at the present split.
+	StepWindows int32 `json:"stepWindows,omitempty"`
+	// The end of the last window. Nothing before it is read again.
+	Cursor *metav1.MicroTime `json:"cursor,omitempty"`
+	// The evidence that the canary is broken. Absent while there is none.
+	Fuse *JudgeFuse `json:"fuse,omitempty"`
+	// The errors check, then up to two latency checks.
+	// +listType=atomic
+	Checks []JudgeCheck `json:"checks,omitempty"`
+}
+
+// JudgeFuse is the evidence that the canary fails far more than the primary.
+type JudgeFuse struct {
+	// The logarithm of each bet's wealth.
+	// +listType=atomic
+	Evidence []float64 `json:"evidence,omitempty"`
+	// The canary's counts since that evidence began to rise.
+	// +optional
+	Canary Tally `json:"canary,omitzero"`
+	// The primary's counts over the same time.
+	// +optional
+	Primary Tally `json:"primary,omitzero"`
+}
+
+// JudgeCheck is the evidence on one kind of bad request.
+type JudgeCheck struct {
+	// errors, p90 or p99.
+	Name string `json:"name"`
+	// For a latency check, the duration in seconds above which a request is bad.
+	Bound float64 `json:"bound,omitempty"`
+	// How many windows were compared.
+	Windows int32 `json:"windows,omitempty"`
+	// The canary's counts in those windows.
+	// +optional
+	Canary Tally `json:"canary,omitzero"`
+	// The primary's counts in those windows.
+	// +optional
+	Primary Tally `json:"primary,omitzero"`
+	// The primary's counts before the release, or else early in it.
+	// +optional
+	Usual Tally `json:"usual,omitzero"`
+	// How many more bad requests than usual the primary may have before they stop excusing the canary's.
+	Allowance float64 `json:"allowance,omitempty"`
+	// The logarithm of the wealth of each bet that the canary is worse.
+	// +listType=atomic
+	Harm []float64 `json:"harm,omitempty"`
+	// The logarithm of the wealth of each bet that it is not.
+	// +listType=atomic
+	Safety []float64 `json:"safety,omitempty"`
+}
+
+// Tally counts requests.
+type Tally struct {
+	// The requests that failed, or were slow.
+	Bad int64 `json:"bad,omitempty"`
+	// All requests.
+	Total int64 `json:"total,omitempty"`
+}
