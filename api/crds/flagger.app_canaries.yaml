@@ -2032,6 +2032,153 @@ spec:
                   release.
                 format: int32
                 type: integer
+              judge:
+                description: Judge is the comparison of the latest release's canary
+                  with the primary.
+                properties:
+                  checks:
+                    description: The errors check, then up to two latency checks.
+                    items:
+                      description: JudgeCheck is the evidence on one kind of bad request.
+                      properties:
+                        allowance:
+                          description: How many more bad requests than usual the primary
+                            may have before they stop excusing the canary's.
+                          type: number
+                        bound:
+                          description: For a latency check, the duration in seconds
+                            above which a request is bad.
+                          type: number
+                        canary:
+                          description: The canary's counts in those windows.
+                          properties:
+                            bad:
+                              description: The requests that failed, or were slow.
+                              format: int64
+                              type: integer
+                            total:
+                              description: All requests.
+                              format: int64
+                              type: integer
+                          type: object
+                        harm:
+                          description: The logarithm of the wealth of each bet that
+                            the canary is worse.
+                          items:
+                            type: number
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        name:
+                          description: errors, p90 or p99.
+                          type: string
+                        primary:
+                          description: The primary's counts in those windows.
+                          properties:
+                            bad:
+                              description: The requests that failed, or were slow.
+                              format: int64
+                              type: integer
+                            total:
+                              description: All requests.
+                              format: int64
+                              type: integer
+                          type: object
+                        safety:
+                          description: The logarithm of the wealth of each bet that
+                            it is not.
+                          items:
+                            type: number
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        usual:
+                          description: The primary's counts before the release, or
+                            else early in it.
+                          properties:
+                            bad:
+                              description: The requests that failed, or were slow.
+                              format: int64
+                              type: integer
+                            total:
+                              description: All requests.
+                              format: int64
+                              type: integer
+                          type: object
+                        windows:
+                          description: How many windows were compared.
+                          format: int32
+                          type: integer
+                      required:
+                      - name
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  cursor:
+                    description: The end of the last window. Nothing before it is
+                      read again.
+                    format: date-time
+                    type: string
+                  failingSince:
+                    description: Since when the source has not answered.
+                    format: date-time
+                    type: string
+                  fuse:
+                    description: The evidence that the canary is broken. Absent while
+                      there is none.
+                    properties:
+                      canary:
+                        description: The canary's counts since that evidence began
+                          to rise.
+                        properties:
+                          bad:
+                            description: The requests that failed, or were slow.
+                            format: int64
+                            type: integer
+                          total:
+                            description: All requests.
+                            format: int64
+                            type: integer
+                        type: object
+                      evidence:
+                        description: The logarithm of each bet's wealth.
+                        items:
+                          type: number
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      primary:
+                        description: The primary's counts over the same time.
+                        properties:
+                          bad:
+                            description: The requests that failed, or were slow.
+                            format: int64
+                            type: integer
+                          total:
+                            description: All requests.
+                            format: int64
+                            type: integer
+                        type: object
+                    type: object
+                  message:
+                    description: The verdict as a sentence, with its counts.
+                    type: string
+                  since:
+                    description: Since when both versions have served like clients.
+                    format: date-time
+                    type: string
+                  source:
+                    description: What is being read.
+                    type: string
+                  stepStart:
+                    description: When the present split of traffic began.
+                    format: date-time
+                    type: string
+                  stepWindows:
+                    description: How many windows were compared at the present split.
+                    format: int32
+                    type: integer
+                  verdict:
+                    description: NoEvidence, Undecided, Suspect, Clear, Worse or Broken.
+                    type: string
+                type: object
               lastAppliedSpec:
                 description: LastAppliedSpec is Flagger's hash of the template last
                   released.

@@ -82,6 +82,9 @@ type CanaryStatus struct {
 	// Checks has the last outcome of each metric.
 	// +optional
 	Checks []Check `json:"checks,omitempty"`
+	// Judge is the comparison of the latest release's canary with the primary.
+	// +optional
+	Judge *JudgeStatus `json:"judge,omitempty"`
 	// History lists the last ten endings, newest first.
 	// +optional
 	History []Ending `json:"history,omitempty"`

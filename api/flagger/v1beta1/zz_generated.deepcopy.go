@@ -526,6 +526,11 @@ func (in *CanaryStatus) DeepCopyInto(out *CanaryStatus) {
 			(*in)[i].DeepCopyInto(&(*out)[i])
 		}
 	}
+	if in.Judge != nil {
+		in, out := &in.Judge, &out.Judge
+		*out = new(JudgeStatus)
+		(*in).DeepCopyInto(*out)
+	}
 	if in.History != nil {
 		in, out := &in.History, &out.History
 		*out = make([]Ending, len(*in))
