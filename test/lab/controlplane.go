@@ -154,3 +154,8 @@ func (c *Cluster) connect(ctx context.Context) error {
 	c.Client, err = client.NewWithWatch(config, client.Options{Scheme: Scheme})
 	return err
 }
+
+// Log returns the last lines that one of the cluster's programs wrote, such as kubelet or traefik.
+func (c *Cluster) Log(program string, lines int) string {
+	return tail(filepath.Join(c.dir, program+".log"), lines)
+}

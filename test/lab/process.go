@@ -29,8 +29,13 @@ func startProcess(cmd *exec.Cmd, log string) (*process, error) {
 	}
 	defer out.Close()
 	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = out, out, dieWithParent()
+	p, err := spawn(cmd)
+	p.log = log
+	return p, err
+}
 
-	p := &process{cmd: cmd, log: log, done: make(chan struct{})}
+func spawn(cmd *exec.Cmd) (*process, error) {
+	p := &process{cmd: cmd, done: make(chan struct{})}
 	started := make(chan error)
 	go func() {
 		// The kernel kills the child when the thread that started it ends, so keep that thread.
@@ -53,6 +58,8 @@ func startPinned(ctx context.Context, dir, name string, args ...string) (*proces
 	}
 	cmd := exec.Command(path, args...)
 	cmd.Dir = dir
+	// Traefik finds its cluster in the environment, and must never find the user's.
+	cmd.Env = append(os.Environ(), "KUBECONFIG="+filepath.Join(dir, "kubeconfig"), "KUBERNETES_SERVICE_HOST=", "KUBERNETES_SERVICE_PORT=")
 	return startProcess(cmd, filepath.Join(dir, name+".log"))
 }
 
@@ -72,17 +79,26 @@ func (p *process) exited() bool {
 
 // await polls ready, and gives up at once if the process ends.
 func (p *process) await(ctx context.Context, ready func() error) error {
+	return awaitRunning(ctx, []*process{p}, ready)
+}
+
+func awaitRunning(ctx context.Context, processes []*process, ready func() error) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	err := Poll(ctx, 3*time.Minute, func() error {
-		if p.exited() {
+	return Poll(ctx, 3*time.Minute, func() error {
+		if err := allRunning(processes); err != nil {
 			cancel()
-			return fmt.Errorf("it ended with %s", p.cmd.ProcessState)
+			return err
 		}
 		return ready()
 	})
-	if err != nil {
-		return fmt.Errorf("%s did not become ready: %w\n%s", filepath.Base(p.cmd.Path), err, tail(p.log, 20))
+}
+
+func allRunning(processes []*process) error {
+	for _, p := range processes {
+		if p.exited() {
+			return fmt.Errorf("%s ended with %s:\n%s", filepath.Base(p.cmd.Path), p.cmd.ProcessState, tail(p.log, 20))
+		}
 	}
 	return nil
 }

@@ -1,0 +1,138 @@
+// Command shop is the demo service: HTTP on port 8080 and gRPC on port 9090, with the usual
+// Prometheus metrics for both. Flags make it fail or slow down, and every answer names its version.
+// On SIGTERM it does what an ordinary server does: it stops listening at once, and finishes the
+// requests that it has.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"log"
+	"math/rand/v2"
+	"net"
+	"net/http"
+	"os/signal"
+	"path"
+	"strconv"
+	"syscall"
+	"time"
+
+	grpcprom "github.com/grpc-ecosystem/go-grpc-middleware/providers/prometheus"
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"golang.org/x/sync/errgroup"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/types/known/emptypb"
+
+	"github.com/serin-dev/serin/test/lab/load"
+)
+
+var (
+	version      = flag.String("version", "v1", "the version that answers name")
+	httpFailures = flag.Float64("http-failures", 0, "the share of HTTP requests that get 500, from 0 to 1")
+	grpcFailures = flag.Float64("grpc-failures", 0, "the share of gRPC calls that fail, from 0 to 1")
+	grpcCode     = flag.Uint("grpc-code", uint(codes.Internal), "the status of a failed gRPC call")
+	inTrailers   = flag.Bool("in-trailers", false, "send headers before a gRPC failure, so that its status comes in trailers")
+	latency      = flag.Duration("latency", 0, "time added to every answer")
+	neverReady   = flag.Bool("never-ready", false, "fail the readiness probe")
+)
+
+func main() {
+	flag.Parse()
+	if err := serve(); err != nil && !errors.Is(err, http.ErrServerClosed) {
+		log.Fatal(err)
+	}
+}
+
+func serve() error {
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT)
+	defer stop()
+	registry := prometheus.NewRegistry()
+	web, rpc := httpServer(registry), grpcServer(registry)
+	// The readiness probe is on the HTTP port, so the gRPC port opens first.
+	listener, err := net.Listen("tcp", ":9090")
+	if err != nil {
+		return err
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return rpc.Serve(listener) })
+	group.Go(web.ListenAndServe)
+	<-ctx.Done()
+	group.Go(func() error { return web.Shutdown(context.Background()) })
+	rpc.GracefulStop()
+	return group.Wait()
+}
+
+func httpServer(registry *prometheus.Registry) *http.Server {
+	duration := prometheus.NewHistogramVec(prometheus.HistogramOpts{
+		Name: "http_request_duration_seconds", Help: "Time taken to answer HTTP requests.",
+	}, []string{"status"})
+	registry.MustRegister(duration)
+
+	mux := http.NewServeMux()
+	mux.Handle("/metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{DisableCompression: true}))
+	mux.HandleFunc("/ready", func(w http.ResponseWriter, _ *http.Request) {
+		if *neverReady {
+			w.WriteHeader(http.StatusServiceUnavailable)
+		}
+	})
+	mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
+		start, code := time.Now(), http.StatusOK
+		if work(*httpFailures) {
+			code = http.StatusInternalServerError
+		}
+		w.Header().Set(load.VersionHeader, *version)
+		w.WriteHeader(code)
+		fmt.Fprintln(w, *version)
+		duration.WithLabelValues(strconv.Itoa(code)).Observe(time.Since(start).Seconds())
+	})
+	server := &http.Server{Addr: ":8080", Handler: mux, Protocols: &http.Protocols{}}
+	server.Protocols.SetHTTP1(true)
+	server.Protocols.SetUnencryptedHTTP2(true)
+	return server
+}
+
+func grpcServer(registry *prometheus.Registry) *grpc.Server {
+	metrics := grpcprom.NewServerMetrics(grpcprom.WithServerHandlingTimeHistogram())
+	registry.MustRegister(metrics)
+	server := grpc.NewServer(grpc.UnaryInterceptor(metrics.UnaryServerInterceptor()))
+	// What protoc would generate for: rpc Order(Empty) returns (Empty).
+	server.RegisterService(&grpc.ServiceDesc{ServiceName: path.Dir(load.Method)[1:], Methods: []grpc.MethodDesc{{
+		MethodName: path.Base(load.Method),
+		Handler: func(_ any, ctx context.Context, decode func(any) error, intercept grpc.UnaryServerInterceptor) (any, error) {
+			request := &emptypb.Empty{}
+			if err := decode(request); err != nil {
+				return nil, err
+			}
+			return intercept(ctx, request, &grpc.UnaryServerInfo{FullMethod: load.Method}, order)
+		},
+	}}}, nil)
+	metrics.InitializeMetrics(server)
+	return server
+}
+
+func order(ctx context.Context, _ any) (any, error) {
+	// As a header, the version would move every failure's status into trailers.
+	if err := grpc.SetTrailer(ctx, metadata.Pairs(load.VersionHeader, *version)); err != nil {
+		return nil, err
+	}
+	if !work(*grpcFailures) {
+		return &emptypb.Empty{}, nil
+	}
+	if *inTrailers {
+		if err := grpc.SendHeader(ctx, nil); err != nil {
+			return nil, err
+		}
+	}
+	return nil, status.Error(codes.Code(*grpcCode), "the order was lost")
+}
+
+func work(failures float64) (failed bool) {
+	time.Sleep(*latency)
+	return rand.Float64() < failures
+}
