@@ -1,0 +1,62 @@
+package ports
+
+import (
+	"cmp"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	"k8s.io/utils/ptr"
+)
+
+// Workload is a template of pods that a Service selects.
+type Workload struct {
+	Name     string
+	Replicas int32
+	Pods     *corev1.PodSpec
+}
+
+// OfService is the table of a Service with a selector. Where its workloads
+// disagree about a port's name, the largest that declares the port decides.
+func OfService(svc *corev1.Service, workloads []Workload) Table {
+	workloads = slices.SortedFunc(slices.Values(workloads), func(a, b Workload) int {
+		return cmp.Or(cmp.Compare(b.Replicas, a.Replicas), cmp.Compare(a.Name, b.Name))
+	})
+	templates := make([]*corev1.PodSpec, len(workloads))
+	for i, workload := range workloads {
+		templates[i] = workload.Pods
+	}
+	table := Table{Service: svc.Name}
+	for _, port := range svc.Spec.Ports {
+		table.Ports = append(table.Ports, FromServicePort(port).On(templates...))
+	}
+	return table
+}
+
+// OfExternal is the table of a Service without a selector. Its EndpointSlices
+// stand for the workload, and Kubernetes pairs their ports with the Service's
+// by name, so the names are known even while there is no slice.
+func OfExternal(svc *corev1.Service, endpoints []discoveryv1.EndpointSlice) Table {
+	table := Table{Service: svc.Name}
+	for _, port := range svc.Spec.Ports {
+		p := FromServicePort(port)
+		p.ContainerPort = p.Target.IntVal
+		for _, slice := range endpoints {
+			p.ContainerPort = cmp.Or(p.In(&slice), p.ContainerPort)
+		}
+		p.WorkloadName = cmp.Or(p.Name, p.Target.StrVal, Unnamed(p.ContainerPort))
+		p.addName(p.Target.StrVal)
+		table.Ports = append(table.Ports, p)
+	}
+	return table
+}
+
+// In returns the number on which a slice's endpoints serve p, or 0 if they do not.
+func (p Port) In(slice *discoveryv1.EndpointSlice) int32 {
+	for _, port := range slice.Ports {
+		if ptr.Deref(port.Name, "") == p.Name && ptr.Deref(port.Protocol, corev1.ProtocolTCP) == p.Transport {
+			return ptr.Deref(port.Port, 0)
+		}
+	}
+	return 0
+}
