@@ -1,0 +1,241 @@
+// Package builtin computes request-success-rate and request-duration in
+// Prometheus, from whichever of the catalogue's series it has.
+package builtin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/prometheus/common/model"
+
+	"github.com/serin-dev/serin/api/flagger/v1beta1"
+	"github.com/serin-dev/serin/internal/metrics/catalog"
+	"github.com/serin-dev/serin/internal/release"
+)
+
+// Querier evaluates PromQL.
+type Querier interface {
+	Instant(ctx context.Context, query string, at time.Time) (model.Value, error)
+}
+
+// Is reports whether a metric's name is that of a built-in check.
+func Is(name string) bool { return name == v1beta1.MetricSuccessRate || name == v1beta1.MetricDuration }
+
+// ErrNoSeries means that neither side has any of the catalogue's series. It comes with a Reading that says so.
+var ErrNoSeries = errors.New("no series")
+
+// Read returns one value of the named check for each of traffics that had requests.
+func Read(ctx context.Context, q Querier, name string, traffics []catalog.Traffic, w Window) (release.Reading, error) {
+	if w.End.Sub(w.Start) < time.Millisecond {
+		return release.Reading{}, nil
+	}
+	r := &reader{querier: q, window: w, latency: name == v1beta1.MetricDuration, present: map[string]bool{}}
+	if err := r.takeCensus(ctx, traffics); err != nil {
+		return release.Reading{}, err
+	}
+	if len(r.present) == 0 {
+		return release.Reading{Note: r.missing(traffics)}, ErrNoSeries
+	}
+	findings := make([]finding, len(traffics))
+	for i, t := range traffics {
+		var err error
+		if findings[i], err = r.find(ctx, t); err != nil {
+			return release.Reading{}, err
+		}
+	}
+	return combine(findings), nil
+}
+
+type reader struct {
+	querier Querier
+	window  Window
+	latency bool
+	// present holds the selectors that have samples in the window.
+	present map[string]bool
+}
+
+// selector picks the series that this check reads of one side.
+func (r *reader) selector(s catalog.Series) catalog.Selector {
+	switch {
+	case !r.latency || s.Latency.Name == "":
+		return s.Requests
+	case s.Mean:
+		return s.Latency.Suffix("_count")
+	}
+	return s.Latency.Suffix("_bucket")
+}
+
+func (r *reader) has(s catalog.Series) bool { return r.present[r.selector(s).String()] }
+
+func (r *reader) takeCensus(ctx context.Context, traffics []catalog.Traffic) error {
+	var selectors []string
+	for _, t := range traffics {
+		for _, set := range t.Sets {
+			for _, side := range []catalog.Series{set.Canary, set.Primary} {
+				if s := r.selector(side); s.Name != "" && !slices.Contains(selectors, s.String()) {
+					selectors = append(selectors, s.String())
+				}
+			}
+		}
+	}
+	if len(selectors) == 0 {
+		return nil
+	}
+	found, err := r.vector(ctx, r.window.census(selectors))
+	for _, sample := range found {
+		if i, err := strconv.Atoi(string(sample.Metric["i"])); err == nil && i >= 0 && i < len(selectors) {
+			r.present[selectors[i]] = true
+		}
+	}
+	return err
+}
+
+func (r *reader) missing(traffics []catalog.Traffic) string {
+	var names []string
+	for _, t := range traffics {
+		for _, set := range t.Sets {
+			if !t.Undeclared {
+				names = append(names, r.selector(set.Canary).Name)
+			}
+		}
+	}
+	return "Prometheus has none of these series for the workload: " + join(names, ", ")
+}
+
+// finding is what became of one Traffic.
+type finding struct {
+	traffic catalog.Traffic
+	// measured identifies the series that gave the value. It is empty if there is no value.
+	measured     string
+	value        float64
+	source, note string
+	// blind is set when there were requests, but their outcome is not known.
+	blind bool
+}
+
+// find measures traffic with the first set that has requests for the canary.
+func (r *reader) find(ctx context.Context, t catalog.Traffic) (finding, error) {
+	f := finding{traffic: t}
+	better := ""
+	for _, set := range t.Sets {
+		selector := r.selector(set.Canary)
+		if r.has(set.Canary) {
+			value, err := r.measure(ctx, set)
+			switch {
+			case errors.Is(err, errNoOutcome):
+				f.note = fmt.Sprintf("%s has none of the labels %s", selector.Name, join(set.OutcomeLabels(), ", "))
+				continue
+			case err != nil:
+				return f, err
+			case math.IsNaN(value):
+			case set.Partial && !r.latency && better != "":
+				// The proxy would call a failing version healthy until its pods are scraped.
+				return finding{traffic: t, blind: true, source: better, note: "the canary has gRPC calls, but none in its own " + better + " yet"}, nil
+			default:
+				return finding{traffic: t, measured: selector.String(), value: value, source: selector.Name, note: r.note(set)}, nil
+			}
+		}
+		if better == "" && (r.has(set.Canary) || r.has(set.Primary)) {
+			f.source = selector.Name
+			if set.Own {
+				better = selector.Name
+			}
+		}
+	}
+	return f, nil
+}
+
+// note leaves out what a proxy cannot see of the status when only time is measured.
+func (r *reader) note(set catalog.Set) string {
+	if r.latency && set.Partial {
+		return ""
+	}
+	return set.Note
+}
+
+var errNoOutcome = errors.New("the series do not say how requests ended")
+
+// measure returns the canary's value, or NaN if it had no requests.
+func (r *reader) measure(ctx context.Context, set catalog.Set) (float64, error) {
+	if r.latency {
+		samples, err := r.vector(ctx, r.window.latency(set.Canary, set.Own))
+		if len(samples) == 0 {
+			return math.NaN(), err
+		}
+		return float64(samples[0].Value) * float64(set.Canary.Unit/time.Millisecond), nil
+	}
+	samples, err := r.vector(ctx, r.window.grown(set.Canary.Requests, set.Own, set.OutcomeLabels()...))
+	if err == nil && len(samples) == 1 && len(samples[0].Metric) == 0 {
+		return 0, errNoOutcome
+	}
+	var all, good float64
+	for _, sample := range samples {
+		all += float64(sample.Value)
+		if !set.Failed(sample.Metric) {
+			good += float64(sample.Value)
+		}
+	}
+	return 100 * good / all, err
+}
+
+func (r *reader) vector(ctx context.Context, query string) (model.Vector, error) {
+	value, err := r.querier.Instant(ctx, query, r.window.End)
+	if err != nil {
+		return nil, err
+	}
+	vector, ok := value.(model.Vector)
+	if !ok {
+		return nil, fmt.Errorf("Prometheus answered with a %s, not a vector", value.Type())
+	}
+	return vector, nil
+}
+
+// combine gives one Reading for all ports. An idle port is noted and does not
+// hold the others up; one whose requests cannot be judged leaves no data.
+func combine(findings []finding) release.Reading {
+	var reading release.Reading
+	var measured, sources, idleSources, notes []string
+	busy := map[int32]bool{}
+	for _, f := range findings {
+		if f.blind {
+			return release.Reading{Source: f.source, Note: f.note}
+		}
+		notes = append(notes, f.note)
+		if f.measured == "" {
+			idleSources = append(idleSources, f.source)
+			continue
+		}
+		busy[f.traffic.Port] = true
+		if !slices.Contains(measured, f.measured) {
+			measured, sources = append(measured, f.measured), append(sources, f.source)
+			reading.Values = append(reading.Values, f.value)
+		}
+	}
+	if len(measured) == 0 {
+		sources = idleSources
+	}
+	for _, f := range findings {
+		if len(measured) > 0 && !busy[f.traffic.Port] {
+			notes = append(notes, f.traffic.Name+" had no requests")
+		}
+	}
+	reading.Source, reading.Note = join(sources, ", "), join(notes, "; ")
+	return reading
+}
+
+// join joins the different texts that are not empty.
+func join(texts []string, separator string) string {
+	var kept []string
+	for _, text := range texts {
+		if text != "" && !slices.Contains(kept, text) {
+			kept = append(kept, text)
+		}
+	}
+	return strings.Join(kept, separator)
+}

@@ -1,0 +1,148 @@
+package check
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+	"text/template"
+	"text/template/parse"
+
+	"github.com/serin-dev/serin/api/flagger/v1beta1"
+)
+
+const (
+	// maxQuery bounds a template and its output.
+	maxQuery = 64 << 10
+	// maxScratch bounds the text that a template's functions make along the way.
+	maxScratch = 4 << 20
+	// maxVariables bounds the one loop that a template may have.
+	maxVariables = 1000
+)
+
+var errTooLong = fmt.Errorf("it is longer than %d KiB", maxQuery>>10)
+
+// Render fills in a query template without a cluster, so that a linter can check it.
+func Render(text string, c *v1beta1.Canary, m v1beta1.Metric) (string, error) {
+	return render(text, c, m, func() (string, error) { return routeName(c), nil })
+}
+
+func render(text string, c *v1beta1.Canary, m v1beta1.Metric, route func() (string, error)) (string, error) {
+	if len(m.TemplateVariables) > maxVariables {
+		return "", fmt.Errorf("templateVariables has more than %d entries", maxVariables)
+	}
+	constant := func(s string) func() string { return func() string { return s } }
+	query, err := execute(text, template.FuncMap{
+		"name":      constant(c.Name),
+		"namespace": constant(c.Namespace),
+		"target":    constant(c.Spec.TargetRef.Name),
+		"service":   constant(c.ApexName()),
+		"ingress":   constant(ingressName(c)),
+		"route":     route,
+		"interval":  constant(cmp.Or(m.Interval, "1m")),
+		"variables": func() map[string]string { return m.TemplateVariables },
+	})
+	if err != nil {
+		return "", fmt.Errorf("query: %w", err)
+	}
+	return query, nil
+}
+
+// execute runs a user's template in bounded time and memory.
+func execute(text string, funcs template.FuncMap) (string, error) {
+	if len(text) > maxQuery {
+		return "", errTooLong
+	}
+	t, err := template.New("query").Option("missingkey=error").Funcs(funcs).Funcs(meteredFuncs()).Parse(text)
+	if err != nil {
+		return "", err
+	}
+	if err := terminates(t.Root, false); err != nil {
+		return "", err
+	}
+	var out boundedText
+	if err := t.Execute(&out, nil); err != nil {
+		return "", err
+	}
+	if strings.TrimSpace(out.String()) == "" {
+		return "", errors.New("it is empty")
+	}
+	return out.String(), nil
+}
+
+// terminates refuses what could keep a template busy while it writes nothing.
+func terminates(list *parse.ListNode, inLoop bool) error {
+	if list == nil {
+		return nil
+	}
+	for _, node := range list.Nodes {
+		var branch *parse.BranchNode
+		looping := inLoop
+		switch n := node.(type) {
+		case *parse.TemplateNode:
+			return errors.New("it may not call another template")
+		case *parse.RangeNode:
+			if inLoop || len(n.Pipe.Cmds) != 1 || n.Pipe.Cmds[0].String() != "variables" {
+				return errors.New("it may range over variables only, and not inside another range")
+			}
+			branch, looping = &n.BranchNode, true
+		case *parse.IfNode:
+			branch = &n.BranchNode
+		case *parse.WithNode:
+			branch = &n.BranchNode
+		default:
+			continue
+		}
+		if err := cmp.Or(terminates(branch.List, looping), terminates(branch.ElseList, inLoop)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// wideVerb matches a printf verb that asks for a thousand characters or more.
+var wideVerb = regexp.MustCompile(`%[^a-zA-Z%]*(\*|[0-9]{4})`)
+
+// meteredFuncs replaces the standard functions that make text with ones that share a budget.
+func meteredFuncs() template.FuncMap {
+	left := maxScratch
+	spend := func(times, padding int, args []any) error {
+		for _, arg := range args {
+			if left -= times * (len(fmt.Sprint(arg)) + padding); left < 0 {
+				return errTooLong
+			}
+		}
+		return nil
+	}
+	funcs := template.FuncMap{"printf": func(format string, args ...any) (string, error) {
+		if wideVerb.MatchString(format) {
+			return "", errTooLong
+		}
+		if err := cmp.Or(spend(1, 0, []any{format}), spend(strings.Count(format, "%"), 1000, args)); err != nil {
+			return "", err
+		}
+		return fmt.Sprintf(format, args...), nil
+	}}
+	for name, f := range map[string]func(...any) string{
+		"print": fmt.Sprint, "println": fmt.Sprintln,
+		"html": template.HTMLEscaper, "js": template.JSEscaper, "urlquery": template.URLQueryEscaper,
+	} {
+		funcs[name] = func(args ...any) (string, error) {
+			if err := spend(1, 1, args); err != nil {
+				return "", err
+			}
+			return f(args...), nil
+		}
+	}
+	return funcs
+}
+
+type boundedText struct{ strings.Builder }
+
+func (b *boundedText) Write(p []byte) (int, error) {
+	if b.Len()+len(p) > maxQuery {
+		return 0, errTooLong
+	}
+	return b.Builder.Write(p)
+}

@@ -1,0 +1,86 @@
+package check
+
+import (
+	"context"
+	"fmt"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/serin-dev/serin/api/flagger/v1beta1"
+	"github.com/serin-dev/serin/internal/metrics/source"
+	"github.com/serin-dev/serin/internal/release"
+)
+
+// +kubebuilder:rbac:groups=flagger.app,resources=metrictemplates,verbs=get
+// +kubebuilder:rbac:groups="",resources=secrets,verbs=get
+
+func (r *round) inline(ctx context.Context, m v1beta1.Metric) (release.Reading, error) {
+	reading := release.Reading{Source: "inline query"}
+	server, err := r.Prometheus(r.Canary)
+	if err == nil {
+		reading.Values, err = r.query(ctx, server, r.metricsServer(r.Canary), m.Query, m)
+	}
+	return reading, err
+}
+
+func (r *round) template(ctx context.Context, m v1beta1.Metric) (release.Reading, error) {
+	key := client.ObjectKey{Namespace: m.TemplateRef.NamespaceOr(r.Canary.Namespace), Name: m.TemplateRef.Name}
+	reading := release.Reading{Source: "MetricTemplate " + key.String()}
+	if r.options.NoCrossNamespaceRefs && key.Namespace != r.Canary.Namespace {
+		return reading, fmt.Errorf("templateRef.namespace is %s, but the controller runs with -no-cross-namespace-refs: copy the template to %s",
+			key.Namespace, r.Canary.Namespace)
+	}
+	var template v1beta1.MetricTemplate
+	if err := r.Reader.Get(ctx, key, &template); err != nil {
+		return reading, fmt.Errorf("read %s: %w", reading.Source, err)
+	}
+	server, err := r.open(ctx, &template)
+	if err == nil {
+		reading.Values, err = r.query(ctx, server, account(&template), template.Spec.Query, m)
+	}
+	if err != nil {
+		err = fmt.Errorf("%s: %w", reading.Source, err)
+	}
+	return reading, err
+}
+
+// account identifies whose quota a template uses, so that one tenant's 429 holds up no other.
+func account(t *v1beta1.MetricTemplate) string {
+	p := t.Spec.Provider
+	return fmt.Sprint(t.Namespace, " ", p.Type, " ", p.Address, " ", p.Region, " ", p.SecretRef, " ", p.Headers)
+}
+
+func (r *round) open(ctx context.Context, t *v1beta1.MetricTemplate) (source.Source, error) {
+	config := source.Config{Provider: t.Spec.Provider, Guard: r.options.Guard, Cluster: r.options.Cluster}
+	if r.options.NoCrossNamespaceRefs {
+		config.OnlyNamespace = t.Namespace
+	}
+	if ref := t.Spec.Provider.SecretRef; ref != nil {
+		var secret corev1.Secret
+		if err := r.Reader.Get(ctx, client.ObjectKey{Namespace: t.Namespace, Name: ref.Name}, &secret); err != nil {
+			return nil, fmt.Errorf("provider.secretRef: %w", err)
+		}
+		config.Secret = secret.Data
+	}
+	return Open(config)
+}
+
+func (r *round) query(ctx context.Context, server source.Source, account, text string, m v1beta1.Metric) (values []float64, err error) {
+	route := func() (string, error) {
+		if !isKnative(r.Canary) {
+			return routeName(r.Canary), nil
+		}
+		revision, _, err := revisions(ctx, r.Reader, r.Canary)
+		return revision, err
+	}
+	if text, err = render(text, r.Canary, m, sync.OnceValues(route)); err != nil {
+		return nil, err
+	}
+	err = r.pacer.Do(ctx, account, func() (err error) {
+		values, err = server.Values(ctx, source.Query{Text: text, Window: m.Window(), Now: r.now})
+		return err
+	})
+	return values, err
+}

@@ -1,0 +1,153 @@
+// Package prometheus queries Prometheus, and servers that have its HTTP API.
+package prometheus
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/prometheus/common/model"
+
+	"github.com/serin-dev/serin/internal/metrics/source"
+)
+
+// longestGet keeps a URL within what proxies accept. Shorter queries use GET,
+// which is all that some read-only proxies allow.
+const longestGet = 4000
+
+// Client is a connection to one server.
+type Client struct {
+	config   source.Config
+	endpoint *source.Endpoint
+}
+
+// New returns a client that sends the provider's headers, and the Secret's
+// token or else its username and password.
+func New(c source.Config) (*Client, error) {
+	endpoint, err := c.Endpoint("")
+	if err != nil {
+		return nil, err
+	}
+	for name, values := range c.Provider.Headers {
+		for _, value := range values {
+			endpoint.Header.Add(name, value)
+		}
+	}
+	switch {
+	case c.Key("token") != "":
+		endpoint.Header.Set("Authorization", "Bearer "+c.Key("token"))
+	case c.Provider.SecretRef != nil && (c.Key("ca.crt") == "" || c.Key("username")+c.Key("password") != ""):
+		if err := endpoint.BasicAuth(c); err != nil {
+			return nil, fmt.Errorf("%w, or a token", err)
+		}
+	}
+	return &Client{config: c, endpoint: endpoint}, nil
+}
+
+type reply struct {
+	Status string `json:"status"`
+	Error  string `json:"error"`
+	Data   struct {
+		ResultType model.ValueType `json:"resultType"`
+		Result     json.RawMessage `json:"result"`
+	} `json:"data"`
+}
+
+// Instant evaluates a query at a time. The zero time is the server's present.
+func (c *Client) Instant(ctx context.Context, query string, at time.Time) (model.Value, error) {
+	params := url.Values{"query": {query}}
+	if !at.IsZero() {
+		params.Set("time", strconv.FormatFloat(float64(at.UnixMilli())/1000, 'f', 3, 64))
+	}
+	req := source.Request{Path: "api/v1/query", Params: params}
+	if form := params.Encode(); len(form) > longestGet {
+		req.Params, req.ContentType, req.Body = nil, "application/x-www-form-urlencoded", []byte(form)
+	}
+	r, err := source.Fetch[reply](ctx, c.endpoint, req)
+	if err != nil {
+		return nil, err
+	}
+	if r.Status == "error" {
+		return nil, fmt.Errorf("the query failed: %s", c.config.Hide(r.Error))
+	}
+	var value model.Value
+	switch r.Data.ResultType {
+	case model.ValVector:
+		value, err = decode[model.Vector](r.Data.Result)
+	case model.ValMatrix:
+		value, err = decode[model.Matrix](r.Data.Result)
+	case model.ValScalar:
+		value, err = decode[*model.Scalar](r.Data.Result)
+	case model.ValString:
+		value, err = decode[*model.String](r.Data.Result)
+	}
+	if value == nil || err != nil {
+		return nil, source.Unexpected(c.endpoint.URL)
+	}
+	return value, nil
+}
+
+// decode refuses nulls where the model has pointers, so that no caller meets a nil.
+func decode[T model.Value](raw json.RawMessage) (model.Value, error) {
+	var value T
+	if err := json.Unmarshal(raw, &value); err != nil {
+		return nil, err
+	}
+	if hasNil(value) {
+		return nil, errNull
+	}
+	return value, nil
+}
+
+var errNull = errors.New("null in a result")
+
+func hasNil(value model.Value) bool {
+	switch v := value.(type) {
+	case model.Vector:
+		return slices.Contains(v, nil)
+	case model.Matrix:
+		return slices.Contains(v, nil)
+	case *model.Scalar:
+		return v == nil
+	}
+	return false
+}
+
+// Values returns a number for each series of a vector or a range, or the scalar.
+func (c *Client) Values(ctx context.Context, q source.Query) ([]float64, error) {
+	value, err := c.Instant(ctx, strings.TrimSpace(q.Text), time.Time{})
+	if err != nil {
+		return nil, err
+	}
+	var series [][]source.Point
+	switch v := value.(type) {
+	case *model.Scalar:
+		series = append(series, []source.Point{{Value: float64(v.Value)}})
+	case model.Vector:
+		for _, sample := range v {
+			if sample.Histogram != nil {
+				return nil, errNotNumbers
+			}
+			series = append(series, []source.Point{{Value: float64(sample.Value)}})
+		}
+	case model.Matrix:
+		for _, stream := range v {
+			var points []source.Point
+			for _, p := range stream.Values {
+				points = append(points, source.Point{At: p.Timestamp.Time(), Value: float64(p.Value)})
+			}
+			series = append(series, points)
+		}
+	default:
+		return nil, errNotNumbers
+	}
+	return source.Newest(series...), nil
+}
+
+var errNotNumbers = errors.New("the query must give numbers, not a string or a histogram")

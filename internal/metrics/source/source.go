@@ -1,0 +1,117 @@
+// Package source is the interface to metric sources, and what their packages share.
+package source
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"strings"
+	"time"
+
+	"k8s.io/client-go/rest"
+
+	"github.com/serin-dev/serin/api/flagger/v1beta1"
+	"github.com/serin-dev/serin/internal/outbound"
+)
+
+// Source answers queries in one product's language.
+type Source interface {
+	// Values returns the newest complete point of each series. No values and no
+	// error means no data. An error's text is safe to show.
+	Values(ctx context.Context, q Query) ([]float64, error)
+}
+
+// Query is one question to a Source.
+type Query struct {
+	// Text is the rendered template.
+	Text string
+	// Window is the metric's interval.
+	Window time.Duration
+	Now    time.Time
+}
+
+// lookback is how many windows are searched for a point, because vendors publish late.
+const lookback = 10
+
+// From is the start of the span in which a source looks for the newest point.
+func (q Query) From() time.Time { return q.Now.Add(-lookback * q.Window) }
+
+// Config is everything that a Source may use.
+type Config struct {
+	Provider v1beta1.MetricProvider
+	// Secret is the data of the Secret that the template names, if any.
+	Secret map[string][]byte
+	Guard  *outbound.Guard
+	// Cluster is the controller's own identity. It is for its own API server only.
+	Cluster *rest.Config
+	// OnlyNamespace, if set, is the one namespace that may be read through Cluster.
+	OnlyNamespace string
+}
+
+// Key returns a key of the Secret, or "". A file's final newline is no part of a credential.
+func (c Config) Key(name string) string { return strings.TrimRight(string(c.Secret[name]), "\r\n") }
+
+// Require checks that the Secret has each of these keys.
+func (c Config) Require(names ...string) error {
+	for _, name := range names {
+		switch {
+		case c.Provider.SecretRef == nil:
+			return fmt.Errorf("provider.secretRef is not set: name a Secret with %s", strings.Join(names, " and "))
+		case c.Key(name) == "":
+			return fmt.Errorf("Secret %s has no key %s: add it", c.Provider.SecretRef.Name, name)
+		}
+	}
+	return nil
+}
+
+// Hide makes a server's text fit for a status, without anything from the Secret.
+func (c Config) Hide(text string) string {
+	var secrets []string
+	for name := range c.Secret {
+		secrets = append(secrets, c.Key(name))
+	}
+	return outbound.Excerpt(text, secrets...)
+}
+
+// InCluster checks that a namespace may be read with the controller's identity.
+func (c Config) InCluster(namespace string) error {
+	switch {
+	case c.Cluster == nil:
+		return errors.New("this source needs a connection to the cluster")
+	case c.OnlyNamespace != "" && namespace != c.OnlyNamespace:
+		return fmt.Errorf("the query reads namespace %q, but the controller runs with -no-cross-namespace-refs: use %s", namespace, c.OnlyNamespace)
+	}
+	return nil
+}
+
+// Point is one value of a series. A null is NaN.
+type Point struct {
+	At    time.Time
+	Value float64
+}
+
+// Number turns a JSON number that may be null into a Point's value.
+func Number(v *float64) float64 {
+	if v == nil {
+		return math.NaN()
+	}
+	return *v
+}
+
+// Newest returns the newest number of each series that has one.
+func Newest(series ...[]Point) []float64 {
+	var values []float64
+	for _, points := range series {
+		var newest *Point
+		for i, p := range points {
+			if !math.IsNaN(p.Value) && (newest == nil || !p.At.Before(newest.At)) {
+				newest = &points[i]
+			}
+		}
+		if newest != nil {
+			values = append(values, newest.Value)
+		}
+	}
+	return values
+}
