@@ -1941,7 +1941,7 @@ spec:
                 type: array
               conditions:
                 description: Conditions are Promoted, Ready, Reconciling, Stalled,
-                  RouteAccepted and Warning.
+                  RouteAccepted, SafeToDelete and Warning.
                 items:
                   description: CanaryCondition is a standard condition with Flagger's
                     lastUpdateTime.
@@ -2255,6 +2255,10 @@ spec:
               release:
                 description: Release is the adoption, release or hand-back in progress.
                 properties:
+                  approved:
+                    description: Approved is set once the confirm-rollout gates have
+                      opened.
+                    type: boolean
                   blindSince:
                     description: BlindSince starts the progress deadline of a wait
                       for metrics.
@@ -2270,6 +2274,20 @@ spec:
                       the most that the primary had available.'
                     format: int32
                     type: integer
+                  closedGate:
+                    description: ClosedGate is the type of the gate that has refused
+                      the next step.
+                    enum:
+                    - ""
+                    - confirm-rollout
+                    - pre-rollout
+                    - rollout
+                    - confirm-traffic-increase
+                    - confirm-promotion
+                    - post-rollout
+                    - rollback
+                    - event
+                    type: string
                   dueAt:
                     description: DueAt is when the stage next calls its hooks, reads
                       its metrics or moves traffic.
@@ -2301,15 +2319,15 @@ spec:
                   paused:
                     description: Paused is set by the Pause command.
                     type: boolean
+                  plan:
+                    description: Plan is a digest of the steps, which shows when they
+                      have been edited.
+                    type: string
                   replicas:
                     description: Replicas is the size that the user gave the target,
                       which the primary gets at promotion.
                     format: int32
                     type: integer
-                  restart:
-                    description: Restart is set when the target has pods that may
-                      hold older configuration.
-                    type: boolean
                   resumed:
                     description: Resumed is set once the current step's own pause
                       has been left.
@@ -2502,6 +2520,10 @@ spec:
                 required:
                 - weight
                 type: object
+              workload:
+                description: Workload is the kind and name of the target that was
+                  adopted.
+                type: string
             type: object
         type: object
     served: true

@@ -7,7 +7,14 @@ rules:
 - apiGroups:
   - ""
   resources:
+  - pods
+  verbs:
+  - list
+- apiGroups:
+  - ""
+  resources:
   - secrets
+  - services
   verbs:
   - get
 - apiGroups:
@@ -18,6 +25,24 @@ rules:
   - list
   - watch
 - apiGroups:
+  - apps
+  resources:
+  - daemonsets
+  - deployments
+  - statefulsets
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - discovery.k8s.io
+  resources:
+  - endpointslices
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
   - flagger.app
   resources:
   - alertproviders
@@ -25,3 +50,15 @@ rules:
   - get
   - list
   - watch
+- apiGroups:
+  - flagger.app
+  resources:
+  - metrictemplates
+  verbs:
+  - get
+- apiGroups:
+  - serving.knative.dev
+  resources:
+  - services
+  verbs:
+  - get

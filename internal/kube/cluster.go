@@ -99,7 +99,7 @@ func trim(item any) (any, error) {
 	}
 	if entries := obj.GetManagedFields(); len(entries) > 0 {
 		obj.SetManagedFields(slices.Clone(slices.DeleteFunc(entries, func(entry metav1.ManagedFieldsEntry) bool {
-			return !isOurApply(entry) && entry.Manager != flaggerManager
+			return entry.Subresource != "" || entry.Manager != Manager && entry.Manager != flaggerManager
 		})))
 	}
 	return obj, nil

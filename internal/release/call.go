@@ -1,7 +1,10 @@
 package release
 
 import (
+	"fmt"
 	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/serin-dev/serin/api/flagger/v1beta1"
 )
@@ -26,4 +29,95 @@ type Call struct {
 	Revision v1beta1.Revision
 	// Since is when the revision first got traffic.
 	Since time.Time
+}
+
+// ask makes the call that is due at a time, and returns its result once there
+// is one. With nothing to call, it passes at once.
+func (m *machine) ask(hook v1beta1.HookType, due *metav1.MicroTime) (Result, bool) {
+	if !m.reached(due.Time) {
+		return Result{}, false
+	}
+	if !m.spec.Hooks[hook] && (hook != v1beta1.HookRollout || len(m.spec.Checks) == 0) {
+		return Result{Passed: true, At: m.now}, true
+	}
+	release := m.status.Release
+	call := Call{
+		ID:    CallID{Hook: hook, Release: release.Number, Due: due.UnixMicro()},
+		Phase: m.payloadPhase(hook), Revision: release.Revision,
+	}
+	if release.FirstTrafficAt != nil {
+		call.Since = release.FirstTrafficAt.Time
+	}
+	result, done := m.obs.Results[call.ID]
+	if !done {
+		m.calls = append(m.calls, call)
+	}
+	return result, done
+}
+
+// askStage is ask for the stage's own call, which is first due on entry.
+func (m *machine) askStage(hook v1beta1.HookType) (Result, bool) {
+	release := m.status.Release
+	if release.DueAt == nil {
+		release.DueAt = stamp(m.now)
+	}
+	return m.ask(hook, release.DueAt)
+}
+
+// nextCall returns when to repeat a call: an interval after it began.
+func (m *machine) nextCall(last Result) *metav1.MicroTime {
+	next := last.At.Add(m.spec.Interval)
+	if !next.After(m.now) {
+		next = m.now.Add(time.Millisecond)
+	}
+	m.reached(next)
+	return stamp(next)
+}
+
+// payloadPhase is the phase that Flagger would send.
+func (m *machine) payloadPhase(hook v1beta1.HookType) v1beta1.Phase {
+	switch {
+	case hook == v1beta1.HookRollback, m.status.Phase == v1beta1.PhaseWaiting:
+		return m.status.Phase
+	case hook != v1beta1.HookConfirmRollout:
+		return v1beta1.PhaseProgressing
+	}
+	for _, ending := range m.status.History {
+		if phase := phaseAfter(ending.Outcome); phase != "" {
+			return phase
+		}
+	}
+	return v1beta1.PhaseInitialized
+}
+
+// callPostRollout runs beside whatever came after the ending.
+func (m *machine) callPostRollout() {
+	for i := range m.status.History {
+		ending := &m.status.History[i]
+		if !ending.HooksPending {
+			continue
+		}
+		id := CallID{Hook: v1beta1.HookPostRollout, Release: ending.Number}
+		result, done := m.obs.Results[id]
+		if !done {
+			m.calls = append(m.calls, Call{ID: id, Phase: phaseAfter(ending.Outcome), Revision: ending.Revision})
+			continue
+		}
+		ending.HooksPending = false
+		m.noteHooks(v1beta1.HookPostRollout, result)
+	}
+}
+
+// noteHooks sends the event for a result of hooks that are not gates.
+func (m *machine) noteHooks(hook v1beta1.HookType, result Result) {
+	switch {
+	case !result.Passed:
+		m.warn(ReasonHookFailed, "%s", refusal(hook, result))
+	case m.spec.Hooks[hook]:
+		m.inform(ReasonHookPassed, "the %s hooks passed", hook)
+	}
+}
+
+func refusal(hook v1beta1.HookType, result Result) string {
+	return fmt.Sprintf("%s hook %s: %s", hook, result.Hook, result.Message)
 }

@@ -84,6 +84,8 @@ type Pods struct {
 	// Lingers is set when its pods have a preStop hook, and so can be removed
 	// while they have traffic.
 	Lingers bool
+	// Recreates is set when its strategy stops all pods before it starts new ones.
+	Recreates bool
 	// Unlisted is set when its Service has EndpointSlices, none with a ready endpoint.
 	Unlisted bool
 }

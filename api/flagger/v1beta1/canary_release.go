@@ -88,6 +88,9 @@ type Release struct {
 	// Steps is how many steps there are.
 	// +optional
 	Steps int32 `json:"steps,omitempty"`
+	// Plan is a digest of the steps, which shows when they have been edited.
+	// +optional
+	Plan string `json:"plan,omitempty"`
 	// StepStartedAt is when the current step's traffic was applied.
 	// +optional
 	StepStartedAt *metav1.MicroTime `json:"stepStartedAt,omitempty"`
@@ -109,6 +112,9 @@ type Release struct {
 	// GatesPassed counts the gates that have opened for the next step.
 	// +optional
 	GatesPassed int32 `json:"gatesPassed,omitempty"`
+	// ClosedGate is the type of the gate that has refused the next step.
+	// +optional
+	ClosedGate HookType `json:"closedGate,omitempty"`
 	// Hindrance says what refused or failed in the last round of hooks and checks.
 	// +optional
 	Hindrance string `json:"hindrance,omitempty"`
@@ -118,9 +124,9 @@ type Release struct {
 	// Resumed is set once the current step's own pause has been left.
 	// +optional
 	Resumed bool `json:"resumed,omitempty"`
-	// Restart is set when the target has pods that may hold older configuration.
+	// Approved is set once the confirm-rollout gates have opened.
 	// +optional
-	Restart bool `json:"restart,omitempty"`
+	Approved bool `json:"approved,omitempty"`
 	// Capacity is how many pods all the traffic needs: the most that the primary had available.
 	// +optional
 	Capacity int32 `json:"capacity,omitempty"`

@@ -66,10 +66,13 @@ type CanaryStatus struct {
 	// PreviousSessionAffinityCookie is the canary cookie that is being expired.
 	// +optional
 	PreviousSessionAffinityCookie string `json:"previousSessionAffinityCookie,omitempty"`
-	// Conditions are Promoted, Ready, Reconciling, Stalled, RouteAccepted and Warning.
+	// Conditions are Promoted, Ready, Reconciling, Stalled, RouteAccepted, SafeToDelete and Warning.
 	// +optional
 	Conditions []CanaryCondition `json:"conditions,omitempty"`
 
+	// Workload is the kind and name of the target that was adopted.
+	// +optional
+	Workload string `json:"workload,omitempty"`
 	// Revisions names the revisions that matter now.
 	// +optional
 	Revisions Revisions `json:"revisions,omitzero"`
@@ -103,6 +106,7 @@ const (
 	ConditionReconciling   ConditionType = "Reconciling"
 	ConditionStalled       ConditionType = "Stalled"
 	ConditionRouteAccepted ConditionType = "RouteAccepted"
+	ConditionSafeToDelete  ConditionType = "SafeToDelete"
 	ConditionWarning       ConditionType = "Warning"
 )
 

@@ -1,0 +1,247 @@
+package release
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"hash/fnv"
+	"slices"
+	"time"
+
+	"github.com/serin-dev/serin/api/flagger/v1beta1"
+	"github.com/serin-dev/serin/internal/problem"
+)
+
+// ReasonStepsCannotAdvance refuses weights that would never reach an end.
+const ReasonStepsCannotAdvance problem.Reason = "StepsCannotAdvance"
+
+const (
+	// fallbackIterations is Flagger's count for a provider without weights.
+	fallbackIterations = 10
+	maxSteps           = 10_000
+)
+
+// Strategy names a plan as the flagger_* metrics do.
+type Strategy string
+
+// The strategies.
+const (
+	Weighted  Strategy = "canary"
+	BlueGreen Strategy = "blue-green"
+	ABTesting Strategy = "ab-testing"
+)
+
+// Plan is the one form that every strategy takes.
+type Plan struct {
+	Strategy Strategy
+	Steps    []Step
+	// Final lists the gates between the last step and promotion.
+	Final []v1beta1.HookType
+	// ByReplicas is set when weights are met by the ratio of pods.
+	ByReplicas bool
+	// Warnings say where the plan is not what the manifest may suggest.
+	Warnings []string
+}
+
+// Step is a stretch of a release with constant traffic.
+type Step struct {
+	Traffic v1beta1.Traffic
+	// Gates must open, in order, before the step begins.
+	Gates []v1beta1.HookType
+	// Duration is the least time at the step. A passing round then ends it.
+	Duration time.Duration
+	// Pause keeps the release at the step until it is resumed.
+	Pause bool
+	// Iteration is the step's number in an A/B or blue/green release.
+	Iteration int32
+}
+
+var (
+	trafficGate   = []v1beta1.HookType{v1beta1.HookConfirmTrafficIncrease}
+	promotionGate = []v1beta1.HookType{v1beta1.HookConfirmPromotion}
+)
+
+func compilePlan(analysis v1beta1.CanaryAnalysis, can Abilities, interval time.Duration) (Plan, error) {
+	if analysis.Mirror && !can.Mirror {
+		return Plan{}, unsupported(can, "analysis.mirror", "mirror requests")
+	}
+	if len(analysis.Steps) > 0 {
+		return explicitPlan(analysis, can, interval)
+	}
+	if analysis.Iterations > maxSteps {
+		return Plan{}, problem.New(problem.InvalidSpec, "analysis.iterations is %d: use at most %d", analysis.Iterations, maxSteps)
+	}
+	switch {
+	case !can.Weights:
+		return unroutedPlan(analysis, interval), nil
+	case len(analysis.Match) > 0 && !can.Match:
+		return Plan{}, unsupported(can, "analysis.match", "route by header or query")
+	case analysis.Iterations > 0 && len(analysis.Match) > 0:
+		steps := repeat(v1beta1.Traffic{Weight: 100, Match: analysis.Match}, analysis.Iterations, interval)
+		return Plan{Strategy: ABTesting, Steps: steps, Final: promotionGate}, nil
+	case analysis.Iterations > 0:
+		return blueGreenPlan(v1beta1.Traffic{Mirror: analysis.Mirror}, 100, analysis.Iterations, interval), nil
+	}
+	return weightedPlan(analysis, interval)
+}
+
+func repeat(traffic v1beta1.Traffic, iterations int32, interval time.Duration) []Step {
+	var steps []Step
+	for i := range iterations {
+		steps = append(steps, Step{Traffic: traffic, Duration: interval, Iteration: i + 1})
+	}
+	return steps
+}
+
+func blueGreenPlan(dark v1beta1.Traffic, live, iterations int32, interval time.Duration) Plan {
+	cutOver := Step{Traffic: v1beta1.Traffic{Weight: live}, Gates: promotionGate, Duration: interval, Iteration: iterations + 1}
+	return Plan{Strategy: BlueGreen, Steps: append(repeat(dark, iterations, interval), cutOver), Final: promotionGate}
+}
+
+// unroutedPlan is what Flagger's strategies mean without a router: the canary
+// is tested through its own Service and gets no live traffic.
+func unroutedPlan(analysis v1beta1.CanaryAnalysis, interval time.Duration) Plan {
+	plan := blueGreenPlan(v1beta1.Traffic{}, 0, cmp.Or(max(analysis.Iterations, 0), fallbackIterations), interval)
+	if analysis.Iterations <= 0 {
+		plan.Warnings = append(plan.Warnings, fmt.Sprintf("this provider runs stepWeight and stepWeights as blue/green "+
+			"with %d iterations: use analysis.steps to shift traffic by replicas", fallbackIterations))
+	}
+	if len(analysis.Match) > 0 {
+		plan.Warnings = append(plan.Warnings, "this provider runs analysis.match as blue/green, with no live traffic for the canary")
+	}
+	return plan
+}
+
+func weightedPlan(analysis v1beta1.CanaryAnalysis, interval time.Duration) (Plan, error) {
+	weights, err := weightsOf(analysis)
+	if err != nil {
+		return Plan{}, err
+	}
+	plan := Plan{Strategy: Weighted, Final: slices.Concat(trafficGate, promotionGate)}
+	if analysis.Mirror {
+		mirror := v1beta1.Traffic{Mirror: true, Match: analysis.Match}
+		plan.Steps = append(plan.Steps, Step{Traffic: mirror, Gates: trafficGate, Duration: interval})
+	}
+	for i, weight := range weights {
+		step := Step{Traffic: v1beta1.Traffic{Weight: weight, Match: analysis.Match}, Duration: interval}
+		if i > 0 || !analysis.Mirror {
+			step.Gates = trafficGate
+		}
+		plan.Steps = append(plan.Steps, step)
+	}
+	return plan, nil
+}
+
+func weightsOf(analysis v1beta1.CanaryAnalysis) ([]int32, error) {
+	var weights []int32
+	last := int32(0)
+	for i, weight := range analysis.StepWeights {
+		if weight <= last {
+			return nil, problem.New(ReasonStepsCannotAdvance,
+				"analysis.stepWeights[%d] is %d: make each weight higher than the one before it, starting above 0", i, weight)
+		}
+		if last = min(weight, 100); last == 100 {
+			return append(weights, last), nil
+		}
+		weights = append(weights, last)
+	}
+	if len(weights) > 0 {
+		return weights, nil
+	}
+	if analysis.StepWeight <= 0 {
+		return nil, problem.New(ReasonStepsCannotAdvance,
+			"the release has no step: set analysis.stepWeight or iterations above 0, or list stepWeights or steps")
+	}
+	// As in Flagger, the last step may pass maxWeight.
+	for limit := min(cmp.Or(max(analysis.MaxWeight, 0), 100), 100); last < limit; {
+		last = min(last+min(analysis.StepWeight, 100), 100)
+		weights = append(weights, last)
+	}
+	return weights, nil
+}
+
+func explicitPlan(analysis v1beta1.CanaryAnalysis, can Abilities, interval time.Duration) (Plan, error) {
+	if len(analysis.Match) > 0 || analysis.Mirror {
+		return Plan{}, problem.New(problem.InvalidSpec,
+			"analysis.match and analysis.mirror do not apply to analysis.steps: set them on the steps that need them")
+	}
+	plan := Plan{Strategy: Weighted, Final: promotionGate, ByReplicas: !can.Weights}
+	var before v1beta1.Traffic
+	for i, written := range analysis.Steps {
+		step := Step{Traffic: trafficOf(written, before), Duration: written.Length(), Pause: written.Pause}
+		if err := checkStep(fmt.Sprintf("analysis.steps[%d]", i), step.Traffic, before, can); err != nil {
+			return Plan{}, err
+		}
+		if !sameTraffic(step.Traffic, before) {
+			step.Gates = trafficGate
+		}
+		if !step.Pause {
+			step.Duration = cmp.Or(step.Duration, interval)
+		}
+		plan.Steps, before = append(plan.Steps, step), step.Traffic
+	}
+	return plan, nil
+}
+
+// trafficOf keeps the traffic from before for a step that only waits.
+func trafficOf(step v1beta1.Step, before v1beta1.Traffic) v1beta1.Traffic {
+	traffic := v1beta1.Traffic{Match: step.Match, Mirror: step.Mirror}
+	switch {
+	case step.Weight != nil:
+		traffic.Weight = *step.Weight
+	case len(step.Match) > 0:
+		traffic.Weight = 100
+	case !step.Mirror:
+		return before
+	}
+	return traffic
+}
+
+func checkStep(field string, traffic, before v1beta1.Traffic, can Abilities) error {
+	switch {
+	case traffic.Weight < 0 || traffic.Weight > 100:
+		return problem.New(problem.InvalidSpec, "%s.weight is %d: use 0 to 100", field, traffic.Weight)
+	case len(traffic.Match) > 0 && !can.Match:
+		return unsupported(can, field+".match", "route by header or query")
+	case traffic.Mirror && !can.Mirror:
+		return unsupported(can, field+".mirror", "mirror requests")
+	case traffic.Weight > 0 && !can.Weights && !can.ByReplicas:
+		return unsupported(can, field+".weight", "split traffic")
+	case traffic.Weight < before.Weight && len(before.Match) == 0:
+		return problem.New(ReasonStepsCannotAdvance,
+			"%s lowers the weight from %d to %d: order the steps so that the weight only rises", field, before.Weight, traffic.Weight)
+	}
+	return nil
+}
+
+// digest changes when the traffic or the order of the steps does.
+func (p Plan) digest() string {
+	hash := fnv.New32a()
+	for _, step := range p.Steps {
+		data, _ := json.Marshal(step.Traffic) // plain data cannot fail
+		_, _ = fmt.Fprint(hash, string(data), step.Pause)
+	}
+	return fmt.Sprintf("%08x", hash.Sum32())
+}
+
+// locate returns how many steps a release has covered if it has this traffic
+// and was at step number hint of some other plan. It skips no new pause.
+func (p Plan) locate(traffic v1beta1.Traffic, hint int32) int32 {
+	covered := int32(0)
+	for _, step := range p.Steps {
+		ahead := exposure(step.Traffic) - exposure(traffic)
+		if covered >= hint && (step.Pause || covered > 0 && exposure(p.Steps[covered-1].Traffic) == exposure(traffic)) || ahead > 0 {
+			break
+		}
+		covered++
+	}
+	return covered
+}
+
+// exposure orders traffic by risk: any unmatched weight is above all matched ones.
+func exposure(traffic v1beta1.Traffic) int32 {
+	if len(traffic.Match) > 0 || traffic.Weight == 0 {
+		return traffic.Weight
+	}
+	return 100 + traffic.Weight
+}

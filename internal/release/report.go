@@ -1,0 +1,181 @@
+package release
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/serin-dev/serin/api/flagger/v1beta1"
+	"github.com/serin-dev/serin/internal/problem"
+)
+
+const reasonRouteRejected problem.Reason = "RouteRejected"
+
+// report derives the part of the status that no decision reads.
+func (m *machine) report(before v1beta1.CanaryStatus) {
+	status := &m.status
+	status.ObservedGeneration = m.spec.Generation
+	if status.Release != nil && !m.awaited {
+		status.Release.WaitingSince = nil
+	}
+	m.reportTraffic()
+	status.Conditions = nil
+	for _, condition := range slices.Concat([]v1beta1.CanaryCondition{m.promoted()}, m.health(), m.routeAccepted(), m.advice()) {
+		old := before.Condition(condition.Type)
+		status.Conditions = append(status.Conditions, m.dated(condition, old))
+		isNew := old == nil || old.Reason != condition.Reason
+		if condition.Type == v1beta1.ConditionStalled && isNew && len(m.events) == 0 {
+			m.warn(Reason(condition.Reason), "%s", condition.Message)
+		}
+	}
+	status.LastTransitionTime = before.LastTransitionTime
+	if !equality.Semantic.DeepEqual(before, *status) {
+		status.LastTransitionTime = new(seconds(m.now))
+	}
+}
+
+// reportTraffic fills Flagger's counters, once the routes hold the traffic.
+func (m *machine) reportTraffic() {
+	status, traffic := &m.status, m.status.Traffic
+	if traffic == nil || traffic.WrittenAt == nil {
+		return
+	}
+	canary, primary := m.obs.Target.Available, m.obs.Primary.Available
+	switch {
+	case m.inStage(v1beta1.StageStranded):
+		status.CanaryWeight = traffic.Weight
+	case traffic.Weight == 0, m.spec.Strategy != Weighted, len(traffic.Match) > 0 && len(m.spec.Rest.Match) == 0:
+		status.CanaryWeight = 0
+	case m.spec.ByReplicas && canary > 0:
+		status.CanaryWeight = (100*canary + (canary+primary)/2) / (canary + primary)
+	default:
+		status.CanaryWeight = traffic.Weight
+	}
+	if m.underAnalysis() {
+		status.Iterations = m.step().Iteration
+	} else if status.Phase != v1beta1.PhasePromoting {
+		status.Iterations = 0
+	}
+}
+
+func condition(kind v1beta1.ConditionType, status metav1.ConditionStatus, reason, message string) v1beta1.CanaryCondition {
+	return v1beta1.CanaryCondition{Type: kind, Status: status, Reason: reason, Message: message}
+}
+
+func (m *machine) promoted() v1beta1.CanaryCondition {
+	phase := m.status.Phase
+	promoted := condition(v1beta1.ConditionPromoted, metav1.ConditionUnknown, string(phase), "the target is being adopted")
+	if release := m.status.Release; release != nil && phase != v1beta1.PhaseInitializing {
+		promoted.Message = fmt.Sprintf("revision %s is in progress", release.Revision)
+	}
+	switch phase {
+	case v1beta1.PhaseInitialized, v1beta1.PhaseSucceeded:
+		promoted.Status, promoted.Message = metav1.ConditionTrue, fmt.Sprintf("the primary runs revision %s", m.status.Revisions.Promoted)
+		if m.pending() {
+			promoted.Status, promoted.Message = metav1.ConditionUnknown, fmt.Sprintf("revision %s awaits its release", m.status.Revisions.Target)
+		}
+	case v1beta1.PhaseFailed:
+		promoted.Status, promoted.Message = metav1.ConditionFalse, m.lastCause().Message
+	default:
+	}
+	return promoted
+}
+
+func (m *machine) lastCause() *problem.Problem {
+	if len(m.status.History) == 0 {
+		return &problem.Problem{Reason: problem.Reason(v1beta1.PhaseFailed), Message: "the last release failed"}
+	}
+	last := m.status.History[0]
+	if last.Outcome == v1beta1.OutcomeUndone {
+		last.Reason = string(last.Outcome)
+	}
+	return &problem.Problem{Reason: problem.Reason(last.Reason), Message: fmt.Sprintf("revision %s: %s", last.Revision, last.Message)}
+}
+
+// health is Ready, and Reconciling or Stalled, as kstatus reads them.
+func (m *machine) health() []v1beta1.CanaryCondition {
+	revisions, primary := m.status.Revisions, m.obs.Primary
+	stall := cmp.Or(m.stall, m.obs.Problem)
+	if m.obs.Problem != nil && m.awaited {
+		stall = m.obs.Problem
+	}
+	if stall == nil && m.status.Phase == v1beta1.PhaseFailed && revisions.Rejected != "" && revisions.Rejected != revisions.Promoted {
+		stall = m.lastCause()
+	}
+	notReady := func(kind v1beta1.ConditionType, reason, message string) []v1beta1.CanaryCondition {
+		return []v1beta1.CanaryCondition{
+			condition(v1beta1.ConditionReady, metav1.ConditionFalse, reason, message),
+			condition(kind, metav1.ConditionTrue, reason, message),
+		}
+	}
+	idle := m.status.Release == nil && revisions.Promoted != "" && m.obs.Target.Revision == revisions.Promoted
+	switch {
+	case stall != nil:
+		return notReady(v1beta1.ConditionStalled, string(stall.Reason), stall.Message)
+	case m.spec.Suspend && !idle:
+		return notReady(v1beta1.ConditionReconciling, "Suspended", m.doing)
+	case !idle:
+		return notReady(v1beta1.ConditionReconciling, cmp.Or(string(m.stage()), "Pending"), cmp.Or(m.doing, "in progress"))
+	case m.obs.WriteError != "":
+		return notReady(v1beta1.ConditionReconciling, "WriteRefused", m.obs.WriteError)
+	case !primary.Exists || primary.Available == 0 && primary.Desired > 0:
+		return notReady(v1beta1.ConditionReconciling, "PrimaryUnavailable", "the primary has no available pod")
+	}
+	return []v1beta1.CanaryCondition{condition(v1beta1.ConditionReady, metav1.ConditionTrue, "Promoted",
+		fmt.Sprintf("the primary runs the target's revision, %s", revisions.Promoted))}
+}
+
+func (m *machine) routeAccepted() []v1beta1.CanaryCondition {
+	route := m.obs.Route
+	if m.status.Traffic == nil || !route.Exists || route.Acceptance == Silent {
+		return nil
+	}
+	accepted := condition(v1beta1.ConditionRouteAccepted, metav1.ConditionUnknown, "Pending", route.Message)
+	switch route.Acceptance {
+	case Accepted:
+		accepted.Status, accepted.Reason, accepted.Message = metav1.ConditionTrue, "Accepted", "each proxy that reports has taken the route"
+	case Rejected:
+		accepted.Status, accepted.Reason = metav1.ConditionFalse, string(reasonRouteRejected)
+	case Unreported:
+		accepted.Reason = "NoReport"
+		accepted.Message = fmt.Sprintf("no proxy reports on the route, so a weight counts as applied after %s", unreportedDelay)
+	case Pending, Silent:
+	}
+	return []v1beta1.CanaryCondition{accepted}
+}
+
+func (m *machine) advice() []v1beta1.CanaryCondition {
+	var advice []v1beta1.CanaryCondition
+	switch {
+	case m.status.Traffic == nil:
+	case m.spec.Revert:
+		advice = append(advice, condition(v1beta1.ConditionSafeToDelete, metav1.ConditionTrue, "RevertOnDeletion",
+			"deleting this Canary hands the traffic back to the target"))
+	default:
+		advice = append(advice, condition(v1beta1.ConditionSafeToDelete, metav1.ConditionFalse, "NoRevertOnDeletion",
+			"deleting this Canary deletes the primary and its Services, and leaves the target at zero: set spec.revertOnDeletion first"))
+	}
+	if warnings := slices.Concat(m.spec.Warnings, m.obs.Warnings); len(warnings) > 0 {
+		advice = append(advice, condition(v1beta1.ConditionWarning, metav1.ConditionTrue, "CheckSpec", strings.Join(warnings, "; ")))
+	}
+	return advice
+}
+
+func (m *machine) dated(condition v1beta1.CanaryCondition, old *v1beta1.CanaryCondition) v1beta1.CanaryCondition {
+	condition.LastTransitionTime, condition.LastUpdateTime = seconds(m.now), seconds(m.now)
+	if old != nil && old.Status == condition.Status {
+		condition.LastTransitionTime = old.LastTransitionTime
+		if old.Reason == condition.Reason {
+			condition.LastUpdateTime = old.LastUpdateTime
+		}
+	}
+	return condition
+}
+
+// seconds drops what the API server would.
+func seconds(at time.Time) metav1.Time { return metav1.NewTime(at.Truncate(time.Second)) }

@@ -1,0 +1,151 @@
+package release
+
+import (
+	"cmp"
+	"math/rand/v2"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+
+	"github.com/serin-dev/serin/api/flagger/v1beta1"
+)
+
+// unreportedDelay stands in for the report of a proxy that gives none.
+const unreportedDelay = 2 * time.Second
+
+func sameTraffic(a, b v1beta1.Traffic) bool { return equality.Semantic.DeepEqual(a, b) }
+
+func isDark(traffic v1beta1.Traffic) bool { return traffic.Weight == 0 && !traffic.Mirror }
+
+// dark reports whether the canary is meant to get no request through the routes.
+func (m *machine) dark() bool { return m.status.Traffic == nil || isDark(m.status.Traffic.Traffic) }
+
+func (m *machine) setTraffic(traffic v1beta1.Traffic) {
+	current := m.status.Traffic
+	if current != nil && sameTraffic(current.Traffic, traffic) {
+		return
+	}
+	if current != nil && isDark(current.Traffic) && isDark(traffic) {
+		current.Traffic = traffic
+		return
+	}
+	m.status.Traffic = &v1beta1.TrafficStatus{Traffic: traffic}
+	m.trackTraffic()
+}
+
+// trackTraffic follows the wanted traffic into the routes and the proxies.
+func (m *machine) trackTraffic() {
+	traffic, route := m.status.Traffic, m.obs.Route
+	if traffic == nil {
+		return
+	}
+	if !route.Exists || route.Weight != traffic.Weight || route.Mirror != traffic.Mirror {
+		traffic.WrittenAt, traffic.AppliedAt = nil, nil
+		return
+	}
+	traffic.WrittenAt = cmp.Or(traffic.WrittenAt, stamp(m.now))
+	if traffic.AppliedAt == nil && (route.Acceptance == Accepted || !m.now.Before(m.assumedAt())) {
+		traffic.AppliedAt = stamp(m.now)
+	}
+}
+
+// assumedAt is when written traffic counts as applied with no proxy's word for it.
+func (m *machine) assumedAt() time.Time {
+	traffic := m.status.Traffic
+	switch m.obs.Route.Acceptance {
+	case Unreported, Silent:
+		return traffic.WrittenAt.Add(unreportedDelay)
+	case Rejected:
+		// A proxy that has long refused a route is not sending the canary anything.
+		if isDark(traffic.Traffic) && m.status.Phase != v1beta1.PhaseInitializing {
+			return traffic.WrittenAt.Add(m.spec.Deadline)
+		}
+	case Pending, Accepted:
+	}
+	return never
+}
+
+var never = time.Unix(1<<40, 0)
+
+func (m *machine) trafficApplied() bool {
+	return m.status.Traffic != nil && m.status.Traffic.AppliedAt != nil
+}
+
+// drained reports whether the last requests under the earlier traffic are over.
+func (m *machine) drained() bool {
+	if !m.trafficApplied() {
+		m.awaitOrStall("%s", m.routeLacks())
+		return false
+	}
+	m.doing = "draining"
+	return m.reached(m.status.Traffic.AppliedAt.Add(m.spec.Drain))
+}
+
+func (m *machine) routeLacks() string {
+	route := m.obs.Route
+	switch {
+	case m.status.Traffic.WrittenAt == nil:
+		return "writing the routes"
+	case route.Acceptance == Rejected:
+		return "the route was refused: " + route.Message
+	}
+	return strings.TrimSuffix("waiting for the proxies to take the route: "+route.Message, ": ")
+}
+
+// wantTraffic ends a Decision: it asks for the traffic, with its cookies.
+func (m *machine) wantTraffic() {
+	traffic := m.status.Traffic
+	if traffic == nil || m.inStage(v1beta1.StageHandingBack) {
+		return
+	}
+	m.want.Traffic = &traffic.Traffic
+	if traffic.WrittenAt != nil && traffic.AppliedAt == nil && m.assumedAt() != never {
+		m.reached(m.assumedAt())
+	}
+	status, affinity := &m.status, m.spec.Affinity
+	if traffic.Weight == 0 || affinity == nil {
+		status.PreviousSessionAffinityCookie = cmp.Or(status.SessionAffinityCookie, status.PreviousSessionAffinityCookie)
+		status.SessionAffinityCookie = ""
+		return
+	}
+	random := rand.New(rand.NewPCG(m.obs.Nonce, 0)) //nolint:gosec // A cookie tells releases apart, and guards nothing.
+	status.SessionAffinityCookie = cookie(status.SessionAffinityCookie, affinity.CookieName, random)
+	if affinity.PrimaryCookieName != "" {
+		status.PrimarySessionAffinityCookie = cookie(status.PrimarySessionAffinityCookie, affinity.PrimaryCookieName, random)
+	}
+}
+
+// cookie keeps the value that clients already hold.
+func cookie(current, name string, random *rand.Rand) string {
+	if strings.HasPrefix(current, name+"=") {
+		return current
+	}
+	const letters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+	value := make([]byte, 10)
+	for i := range value {
+		value[i] = letters[random.IntN(len(letters))]
+	}
+	return name + "=" + string(value)
+}
+
+// retreat lowers the weight towards goal, as far as the primary can carry the
+// rest, and reports whether it got there.
+func (m *machine) retreat(goal int32) bool {
+	traffic := m.status.Traffic.Traffic
+	m.regrowPrimary()
+	weight := min(max(goal, m.leastWeight()), traffic.Weight)
+	if weight > goal && m.await("waiting for the primary to carry the traffic: %s", lacks(m.obs.Primary)) {
+		if m.primaryServes() {
+			weight = goal
+		} else {
+			m.awaitOrStall("the canary keeps its traffic, because the primary cannot serve: %s", lacks(m.obs.Primary))
+		}
+	}
+	traffic.Weight, traffic.Mirror = weight, false
+	if weight == 0 {
+		traffic = m.spec.Rest
+	}
+	m.setTraffic(traffic)
+	return weight <= goal
+}
