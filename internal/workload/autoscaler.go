@@ -1,0 +1,207 @@
+package workload
+
+import (
+	"cmp"
+	"context"
+	"strconv"
+	"strings"
+
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/serin-dev/serin/internal/kube"
+	"github.com/serin-dev/serin/internal/problem"
+	"github.com/serin-dev/serin/internal/release"
+)
+
+// +kubebuilder:rbac:groups=autoscaling,resources=horizontalpodautoscalers,verbs=get;list;watch;create;patch
+// +kubebuilder:rbac:groups=keda.sh,resources=scaledobjects,verbs=get;list;watch;create;patch
+
+const (
+	kedaPause = "autoscaling.keda.sh/paused-replicas"
+	// usualMinimum is on the primary's autoscaler only while its minimum is
+	// raised for returning traffic, and holds the value to go back to.
+	usualMinimum = "serin.dev/usual-min-replicas"
+)
+
+type bounds struct{ min, max int32 }
+
+// scalerKind says where a kind of autoscaler keeps its bounds.
+type scalerKind struct {
+	gvk                schema.GroupVersionKind
+	minField, maxField string
+	defaults           bounds
+}
+
+var (
+	hpaKind  = scalerKind{autoscalingv2.SchemeGroupVersion.WithKind("HorizontalPodAutoscaler"), "minReplicas", "maxReplicas", bounds{1, 1}}
+	kedaKind = scalerKind{schema.GroupVersionKind{Group: "keda.sh", Version: "v1alpha1", Kind: "ScaledObject"}, "minReplicaCount", "maxReplicaCount", bounds{0, 100}}
+)
+
+func (k scalerKind) bounds(obj *unstructured.Unstructured) bounds {
+	if obj == nil {
+		return bounds{}
+	}
+	return bounds{numberOr(k.defaults.min, obj.Object, "spec", k.minField), numberOr(k.defaults.max, obj.Object, "spec", k.maxField)}
+}
+
+// setBounds keeps a default unwritten.
+func (k scalerKind) setBounds(obj *unstructured.Unstructured, to bounds) {
+	from := k.bounds(obj)
+	if to.min != from.min {
+		reach(obj.Object, "spec")[k.minField] = int64(to.min)
+	}
+	if to.max != from.max {
+		reach(obj.Object, "spec")[k.maxField] = int64(to.max)
+	}
+}
+
+// scaler is the target's autoscaler and the primary's copy of it. Either may be nil.
+type scaler struct {
+	scalerKind
+	source, copy *unstructured.Unstructured
+	// blocked is the problem with an object that has the copy's name.
+	blocked error
+}
+
+func (s scope) refuseAutoscaler(kind string) error {
+	if s.canary.Spec.AutoscalerRef == nil {
+		return nil
+	}
+	return problem.New(problem.Unsupported, "spec.autoscalerRef is set, but only a Deployment can have an autoscaler, and the target is a %s: remove it", kind)
+}
+
+func (p *pods) observeScaler(ctx context.Context) (err error) {
+	ref := p.canary.Spec.AutoscalerRef
+	if ref == nil || p.isDaemonSet() {
+		return p.refuseAutoscaler("DaemonSet")
+	}
+	s := &scaler{scalerKind: hpaKind}
+	if ref.Kind == kedaKind.gvk.Kind {
+		s.scalerKind = kedaKind
+	}
+	p.state.Autoscaled = true
+	if s.source, err = kube.FindKind(ctx, p.reader, s.gvk, p.canary.Namespace, ref.Name); err != nil {
+		return err
+	}
+	if s.copy, err = kube.FindKind(ctx, p.reader, s.gvk, p.canary.Namespace, ref.Name+primarySuffix); err != nil {
+		return err
+	}
+	if s.copy != nil && !p.owns(s.copy) && (metav1.GetControllerOf(s.copy) != nil || scaledName(s.copy) != p.canary.PrimaryName()) {
+		s.copy, s.blocked = nil, p.conflict(s.copy)
+	}
+	p.scaler = s
+	source, primary := s.bounds(s.source), s.bounds(s.copy)
+	p.state.Target.Min, p.state.Target.Max = source.min, source.max
+	p.state.Primary.Min, p.state.Primary.Max = primary.min, primary.max
+	if s.source == nil {
+		return problem.New(AutoscalerNotFound, "spec.autoscalerRef names %s %s, which does not exist: create it, or remove the field", ref.Kind, ref.Name)
+	}
+	return s.blocked
+}
+
+func scaledName(scaler *unstructured.Unstructured) string {
+	return text(scaler.Object, "spec", "scaleTargetRef", "name")
+}
+
+// planSource pauses or resumes the target's ScaledObject.
+func (s *scaler) planSource(active *bool) []kube.Change {
+	if s == nil || s.source == nil || active == nil || s.scalerKind != kedaKind {
+		return nil
+	}
+	edited := s.source.DeepCopy()
+	annotate(edited, kedaPause, "0", !*active)
+	return kube.Edit(s.source, edited)
+}
+
+func annotate(obj *unstructured.Unstructured, key, value string, set bool) {
+	annotations := stringMap(obj.Object, "metadata", "annotations")
+	if delete(annotations, key); set {
+		annotations[key] = value
+	}
+	setStringMap(at(obj.Object, "metadata"), "annotations", annotations)
+}
+
+func (p *pods) planScaler(want release.WorkloadWant) ([]kube.Change, error) {
+	s := p.scaler
+	switch {
+	case s == nil || p.blocked != nil:
+		return nil, nil
+	case s.blocked != nil:
+		return nil, s.blocked
+	case s.copy != nil:
+		return kube.Edit(s.copy, p.editedScaler(want)), nil
+	case s.source == nil || want.Primary == "":
+		return nil, nil
+	}
+	created := p.newScaler()
+	s.raise(created, s.bounds(created), want.PrimaryFloor)
+	return kube.Create(created), nil
+}
+
+func (p *pods) editedScaler(want release.WorkloadWant) *unstructured.Unstructured {
+	s := p.scaler
+	edited := s.copy.DeepCopy()
+	p.claim(edited)
+	usual := s.bounds(s.copy)
+	if noted, err := strconv.ParseInt(s.copy.GetAnnotations()[usualMinimum], 10, 32); err == nil {
+		usual.min = int32(noted)
+	}
+	if s.source != nil {
+		fresh := p.newScaler()
+		wanted := s.bounds(fresh)
+		if want.Promoting {
+			edited.Object["spec"], usual = fresh.Object["spec"], wanted
+		}
+		usual = bounds{max(usual.min, wanted.min), max(usual.max, wanted.max)}
+	}
+	s.raise(edited, usual, want.PrimaryFloor)
+	return edited
+}
+
+// raise sets the usual bounds, with the minimum at the floor if that is higher.
+func (s *scaler) raise(obj *unstructured.Unstructured, usual bounds, floor int32) {
+	raised := max(usual.min, min(floor, usual.max))
+	s.setBounds(obj, bounds{raised, usual.max})
+	annotate(obj, usualMinimum, strconv.Itoa(int(usual.min)), raised > usual.min)
+}
+
+// newScaler is the copy that the source gives now.
+func (p *pods) newScaler() *unstructured.Unstructured {
+	s, ref := p.scaler, p.canary.Spec.AutoscalerRef
+	spec := clone(at(s.source.Object, "spec"))
+	reach(spec, "scaleTargetRef")["name"] = p.canary.PrimaryName()
+	created := p.newObject(s.gvk, ref.Name+primarySuffix, spec)
+	setMetadata(created, copyable(s.source.GetLabels()), nil)
+	if s.scalerKind == kedaKind {
+		setMetadata(created, nil, copyable(s.source.GetAnnotations()))
+		p.retargetKEDA(spec)
+	}
+	if override := ref.PrimaryScalerReplicas; override != nil {
+		own := s.bounds(created)
+		to := bounds{*cmp.Or(override.MinReplicas, &own.min), *cmp.Or(override.MaxReplicas, &own.max)}
+		if override.MinReplicas == nil {
+			to.min = min(to.min, to.max)
+		}
+		s.setBounds(created, bounds{to.min, max(to.min, to.max)})
+	}
+	return created
+}
+
+func (p *pods) retargetKEDA(spec object) {
+	if hpa := at(spec, "advanced", "horizontalPodAutoscalerConfig"); text(hpa, "name") != "" {
+		hpa["name"] = text(hpa, "name") + primarySuffix
+	}
+	queries := p.canary.Spec.AutoscalerRef.PrimaryScalerQueries
+	target, primary := p.canary.Spec.TargetRef.Name, p.canary.PrimaryName()
+	rename := strings.NewReplacer(primary, primary, target+"-canary", primary, target, primary)
+	for _, trigger := range each(spec, "triggers") {
+		if query, given := queries[text(trigger, "name")]; given {
+			reach(trigger, "metadata")["query"] = query
+		} else if query := text(trigger, "metadata", "query"); query != "" && len(queries) == 0 {
+			at(trigger, "metadata")["query"] = rename.Replace(query)
+		}
+	}
+}

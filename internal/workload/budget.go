@@ -1,0 +1,97 @@
+package workload
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+
+	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/serin-dev/serin/internal/kube"
+	"github.com/serin-dev/serin/internal/release"
+)
+
+// +kubebuilder:rbac:groups=policy,resources=poddisruptionbudgets,verbs=get;list;watch;create;patch;delete
+
+type budget = policyv1.PodDisruptionBudget
+
+// planBudgets gives the primary a copy of each budget that would cover its
+// pods if they were the target's. Copies follow their originals at once.
+func (p *pods) planBudgets(ctx context.Context, want release.WorkloadWant) (changes []kube.Change, err error) {
+	if want.Primary == "" || p.primary == nil || p.primaryLabel() == "" {
+		return nil, nil
+	}
+	// Every Canary in the namespace lists the same budgets, and only reads them.
+	var list policyv1.PodDisruptionBudgetList
+	if err := p.reader.List(ctx, &list, client.InNamespace(p.canary.Namespace), client.UnsafeDisableDeepCopy); err != nil {
+		return nil, err
+	}
+	byName, stale := map[string]*budget{}, map[string]*budget{}
+	for i := range list.Items {
+		b := &list.Items[i]
+		if byName[b.Name] = b; p.owns(b) {
+			stale[b.Name] = b
+		}
+	}
+	for _, source := range p.budgetsToCopy(list.Items) {
+		usual, name := p.copyNames(source.Name)
+		if stale[name] == nil && (byName[usual] == nil || stale[usual] != nil) {
+			name = usual
+		}
+		delete(stale, name)
+		written, writeErr := p.writeBudget(source, name, byName[name])
+		changes, err = append(changes, written...), errors.Join(err, writeErr)
+	}
+	for _, name := range slices.Sorted(maps.Keys(stale)) {
+		changes = append(changes, kube.Delete(stale[name].DeepCopy())...)
+	}
+	return changes, err
+}
+
+// budgetsToCopy returns none if a budget of the user's covers the primary
+// already, since a pod with two budgets cannot be evicted.
+func (p *pods) budgetsToCopy(all []budget) []*budget {
+	primary := stringMap(p.primary.Object, "spec", "template", "metadata", "labels")
+	target, key := maps.Clone(primary), p.primaryLabel()
+	target[key] = strings.TrimSuffix(target[key], primarySuffix)
+	var sources []*budget
+	for i := range all {
+		switch b := &all[i]; {
+		case p.generated(b):
+		case covers(b, primary):
+			return nil
+		case covers(b, target):
+			sources = append(sources, b)
+		}
+	}
+	return sources
+}
+
+func covers(b *budget, podLabels labels.Set) bool {
+	selector, err := metav1.LabelSelectorAsSelector(b.Spec.Selector)
+	return err == nil && selector.Matches(podLabels)
+}
+
+func (p *pods) writeBudget(source *budget, name string, live *budget) ([]kube.Change, error) {
+	if live != nil && !p.owns(live) {
+		return nil, p.conflict(live)
+	}
+	next := &budget{ObjectMeta: p.meta(name)}
+	if live != nil {
+		next = live.DeepCopy()
+	}
+	setMetadata(next, p.included(source.Labels), nil)
+	next.Spec = *source.Spec.DeepCopy()
+	key, selector := p.primaryLabel(), next.Spec.Selector
+	selector.MatchLabels = replaced(selector.MatchLabels, nil, map[string]string{key: selectorOf(p.primary)[key]})
+	selector.MatchExpressions = slices.DeleteFunc(selector.MatchExpressions, func(e metav1.LabelSelectorRequirement) bool { return e.Key == key })
+	if live == nil {
+		return kube.Create(next), nil
+	}
+	return kube.Edit(live, next), nil
+}

@@ -1,0 +1,144 @@
+package workload
+
+import (
+	"context"
+	"slices"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/serin-dev/serin/internal/kube"
+	"github.com/serin-dev/serin/internal/release"
+)
+
+// copyInUse returns the name of the live primary's copy of ref, if it has one.
+func (p *pods) copyInUse(ref configRef) string {
+	usual, own := p.copyNames(ref.Name)
+	for _, name := range []string{own, usual} {
+		if _, used := p.primaryRefs[configRef{ref.Kind, name}]; used {
+			return name
+		}
+	}
+	return ""
+}
+
+// writeCopies gives the primary the configuration of next in place of that of
+// previous, and returns the names of the copies.
+func (p *pods) writeCopies(ctx context.Context, previous, next *revision) (map[configRef]string, []kube.Change, error) {
+	names := map[configRef]string{}
+	var changes []kube.Change
+	for _, c := range next.Configs {
+		name, live, err := p.placeCopy(ctx, c.configRef)
+		if err != nil {
+			return nil, nil, err
+		}
+		names[c.configRef] = name
+		if live == nil {
+			changes = append(changes, p.createCopy(c, name)...)
+			continue
+		}
+		before, _ := previous.config(c.configRef)
+		changes = append(changes, c.write(live, func(obj client.Object) {
+			obj.SetLabels(replaced(obj.GetLabels(), before.Labels, c.Labels))
+		})...)
+	}
+	return names, changes, nil
+}
+
+func (r *revision) config(ref configRef) (config, bool) {
+	if r != nil {
+		if i := slices.IndexFunc(r.Configs, func(c config) bool { return c.configRef == ref }); i >= 0 {
+			return r.Configs[i], true
+		}
+	}
+	return config{}, false
+}
+
+// placeCopy finds a name under which a copy is this Canary's alone.
+func (p *pods) placeCopy(ctx context.Context, ref configRef) (name string, live client.Object, err error) {
+	usual, own := p.copyNames(ref.Name)
+	names := []string{usual, own}
+	if p.copyInUse(ref) == own {
+		names = names[1:]
+	}
+	for _, name := range names {
+		if live, err = p.findConfig(ctx, ref.Kind, name); live == nil || p.ownsAlone(live) {
+			return name, live, err
+		}
+	}
+	return "", nil, p.conflict(live)
+}
+
+func (p *pods) createCopy(c config, name string) []kube.Change {
+	meta := p.meta(name)
+	meta.Labels = c.Labels
+	return kube.Create(c.object(meta))
+}
+
+// repairCopy brings one of the live primary's copies back to the stored content.
+func (p *pods) repairCopy(ctx context.Context, c config) ([]kube.Change, error) {
+	name := p.copyInUse(c.configRef)
+	if name == "" {
+		return nil, nil
+	}
+	live, err := p.findConfig(ctx, c.Kind, name)
+	switch {
+	case err != nil:
+		return nil, err
+	case live == nil:
+		return p.createCopy(c, name), nil
+	case !p.ownsAlone(live):
+		return p.share(live), nil
+	case p.flaggerMarker() != "" && p.configOf(c.configRef, live).checksum() == c.checksum():
+		// Flagger's pods have run without binaryData. It comes with the next promotion.
+		return nil, nil
+	}
+	return c.write(live, func(client.Object) {}), nil
+}
+
+// share notes that the primary uses another Canary's copy, as Flagger let it,
+// so that the other does not promote into it.
+func (p *pods) share(live client.Object) []kube.Change {
+	if !p.generated(live) {
+		return nil
+	}
+	edited := live.DeepCopyObject().(client.Object)
+	p.claim(edited)
+	return kube.Edit(live, edited)
+}
+
+// releaseCopies lets go of the copies that no pod of the primary can still use:
+// a shared one that it has moved from, and those of pruned revisions alone.
+func (p *pods) releaseCopies(ctx context.Context, want release.WorkloadWant, current *revision, into *plan) {
+	unused := map[configRef]bool{}
+	for _, c := range current.Configs {
+		if usual, own := p.copyNames(c.Name); p.copyInUse(c.configRef) == own {
+			unused[configRef{c.Kind, usual}] = true
+		}
+	}
+	for _, id := range pruned(want) {
+		if e := p.store.entries[id]; e != nil && e.revision != nil {
+			for _, c := range e.revision.Configs {
+				usual, own := p.copyNames(c.Name)
+				unused[configRef{c.Kind, usual}], unused[configRef{c.Kind, own}] = true, true
+			}
+		}
+	}
+	for _, ref := range sortedRefs(unused) {
+		if _, used := p.primaryRefs[ref]; !used {
+			into.add(p.releaseCopy(ctx, ref))
+		}
+	}
+}
+
+func (p *pods) releaseCopy(ctx context.Context, ref configRef) ([]kube.Change, error) {
+	live, err := p.findConfig(ctx, ref.Kind, ref.Name)
+	switch {
+	case live == nil || !p.owns(live):
+		return nil, err
+	case p.ownsAlone(live):
+		return kube.Delete(live), nil
+	}
+	edited := live.DeepCopyObject().(client.Object)
+	kube.Disown(edited, p.canary)
+	return kube.Edit(live, edited), nil
+}

@@ -1,0 +1,230 @@
+package workload
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/serin-dev/serin/api/flagger/v1beta1"
+	"github.com/serin-dev/serin/internal/kube"
+	"github.com/serin-dev/serin/internal/problem"
+	"github.com/serin-dev/serin/internal/release"
+)
+
+// +kubebuilder:rbac:groups=apps,resources=deployments;daemonsets,verbs=get;list;watch;create;patch
+// +kubebuilder:rbac:groups=apps,resources=deployments/scale,verbs=patch
+
+// rolloutFields are the settings beside the template that the primary shares.
+var rolloutFields = []string{"minReadySeconds", "progressDeadlineSeconds", "revisionHistoryLimit", "strategy", "updateStrategy"}
+
+// pods is a Deployment or a DaemonSet target.
+type pods struct {
+	scope
+	store  *store
+	scaler *scaler
+	state  *release.Workloads
+
+	// target and primary are nil if missing, and so is a primary that is not ours.
+	target, primary *unstructured.Unstructured
+	// blocked is the problem with an object that has the primary's name.
+	blocked error
+	// current is the target's revision, if it can be told.
+	current     *revision
+	primaryRefs map[configRef]bool
+}
+
+func (p *pods) gvk() schema.GroupVersionKind {
+	return appsv1.SchemeGroupVersion.WithKind(p.canary.Spec.TargetRef.Kind)
+}
+
+func (p *pods) isDaemonSet() bool { return p.canary.Spec.TargetRef.Kind == "DaemonSet" }
+
+func (p *pods) observe(ctx context.Context, s *Snapshot) (err error) {
+	p.state, s.HasServices = &s.State, true
+	if p.isDaemonSet() {
+		s.State.Scaling = release.OnOff
+	}
+	if p.target, err = kube.FindKind(ctx, p.reader, p.gvk(), p.canary.Namespace, p.canary.Spec.TargetRef.Name); err != nil {
+		return err
+	}
+	if p.primary, err = kube.FindKind(ctx, p.reader, p.gvk(), p.canary.Namespace, p.canary.PrimaryName()); err != nil {
+		return err
+	}
+	if p.primary != nil && !p.owns(p.primary) && !p.isOrphanedPrimary() {
+		p.primary, p.blocked = nil, p.conflict(p.primary)
+	}
+	err = errors.Join(p.blocked, p.observeTarget(ctx, s), p.observePrimary(ctx, s), p.observeScaler(ctx))
+	stored, storeErr := p.store.whole(ctx, p.mentioned(s.State.Target.Revision, s.State.Primary.Revision))
+	s.State.Stored = stored
+	return errors.Join(err, storeErr, p.foreseePrimary(s))
+}
+
+// isOrphanedPrimary recognises a primary that lost its owner, as in a restored backup.
+func (p *pods) isOrphanedPrimary() bool {
+	return metav1.GetControllerOf(p.primary) == nil && p.marker() != "" && p.primaryLabel() != ""
+}
+
+func (p *pods) observeTarget(ctx context.Context, s *Snapshot) error {
+	if p.target == nil {
+		return nil
+	}
+	template := templateOf(p.target)
+	known, err := typed[corev1.PodTemplateSpec](template)
+	if err != nil {
+		return err
+	}
+	s.Target = Side{selectorOf(p.target), &known.Spec}
+	s.State.Target = p.readiness(p.target, p.canary.Spec.Analysis.CanaryReadyThreshold)
+	s.State.Images = images(at(template, "spec"))
+	s.State.Hash = templateHash(*known, p.isDaemonSet())
+
+	var labelErr error
+	s.Selector, labelErr = p.selectorLabel(s.Target.Selector)
+	configs, err := p.trackedConfigs(ctx, template)
+	if err = errors.Join(labelErr, err); err != nil {
+		return err
+	}
+	s.State.Configs = checksums(configs)
+	r := &revision{Template: template, Configs: configs, Label: s.Selector, Selector: s.Target.Selector, Rollout: rolloutOf(p.target)}
+	p.current = r.identified()
+	s.State.Target.Revision = p.current.id
+	return p.checkStrategy()
+}
+
+func (p *pods) selectorLabel(selector map[string]string) (string, error) {
+	i := slices.IndexFunc(p.SelectorLabels, func(key string) bool { return selector[key] != "" })
+	if i < 0 {
+		return "", problem.New(NoSelectorLabel, "the target's spec.selector.matchLabels has none of the keys %s: add one, or name its key in the controller's -selector-labels",
+			strings.Join(p.SelectorLabels, ", "))
+	}
+	key := p.SelectorLabels[i]
+	if room := validation.LabelValueMaxLength - len(primarySuffix); len(selector[key]) > room {
+		return "", problem.New(NoSelectorLabel, "the target's label %s leaves no room for %q: shorten its value to %d characters", key, primarySuffix, room)
+	}
+	return key, nil
+}
+
+func (p *pods) checkStrategy() error {
+	if strategy := text(p.target.Object, "spec", "updateStrategy", "type"); strategy != "" && strategy != string(appsv1.RollingUpdateDaemonSetStrategyType) {
+		return problem.New(problem.Unsupported, "the target's spec.updateStrategy.type is %s, so a promotion would replace no pod: set it to RollingUpdate", strategy)
+	}
+	return nil
+}
+
+func (p *pods) observePrimary(ctx context.Context, s *Snapshot) error {
+	if p.primary == nil {
+		return nil
+	}
+	template := at(p.primary.Object, "spec", "template")
+	pod, err := typed[corev1.PodSpec](at(template, "spec"))
+	if err != nil {
+		return err
+	}
+	if s.Selector == "" {
+		s.Selector = p.primaryLabel()
+	}
+	p.primaryRefs = references(template)
+	s.Primary = Side{selectorOf(p.primary), pod}
+	s.State.Primary = p.readiness(p.primary, p.canary.Spec.Analysis.PrimaryReadyThreshold)
+	s.State.Primary.Revision, err = p.primaryRevision(ctx)
+	return err
+}
+
+func (p *pods) primaryRevision(ctx context.Context) (v1beta1.Revision, error) {
+	if id := markedRevision(p.marker()); id != "" {
+		return id, nil
+	}
+	if id, err := p.store.marked(ctx, p.marker(), p.mentioned(revisionID(p.current))); id != "" || err != nil {
+		return id, err
+	}
+	r, err := p.inherited(ctx)
+	return revisionID(r), err
+}
+
+// foreseePrimary describes a missing primary by the revision that it will get.
+func (p *pods) foreseePrimary(s *Snapshot) (err error) {
+	next := p.current
+	if e := p.store.entries[p.canary.Status.Revisions.Promoted]; e != nil && e.revision != nil {
+		next = e.revision
+	}
+	if p.primary != nil || next == nil || next.Label == "" {
+		return nil
+	}
+	if s.Selector == "" {
+		s.Selector = next.Label
+	}
+	s.Primary.Selector = next.primarySelector()
+	s.Primary.Pod, err = typed[corev1.PodSpec](at(next.Template, "spec"))
+	return err
+}
+
+func (p *pods) marker() string {
+	if p.primary == nil {
+		return ""
+	}
+	return text(p.primary.Object, "spec", "template", "metadata", "annotations", markerKey)
+}
+
+// flaggerMarker is the primary's marker, unless Serin wrote it.
+func (p *pods) flaggerMarker() string {
+	if markedRevision(p.marker()) != "" {
+		return ""
+	}
+	return p.marker()
+}
+
+// primaryLabel is the key by which the live primary's selector differs from its target's.
+func (p *pods) primaryLabel() string {
+	selector := selectorOf(p.primary)
+	for _, key := range p.SelectorLabels {
+		if strings.HasSuffix(selector[key], primarySuffix) {
+			return key
+		}
+	}
+	return ""
+}
+
+func selectorOf(workload *unstructured.Unstructured) map[string]string {
+	return stringMap(workload.Object, "spec", "selector", "matchLabels")
+}
+
+func rolloutOf(workload *unstructured.Unstructured) object {
+	rollout := object{}
+	copyFields(rollout, at(workload.Object, "spec"), rolloutFields...)
+	return rollout
+}
+
+func (p *pods) plan(ctx context.Context, want release.WorkloadWant, into *plan) {
+	if taken := problem.From(p.blocked); taken != nil && taken.Reason == TargetTaken {
+		// The target is another Canary's to scale.
+		into.add(nil, p.blocked)
+		return
+	}
+	// A commit stops at the first refusal, so what a rollback needs goes ahead
+	// of what a quota or a policy is likelier to refuse.
+	into.add(p.scaler.planSource(want.TargetScaler), nil)
+	p.planTarget(ctx, want, into)
+	p.store.plan(ctx, want, p.live, map[v1beta1.Revision]string{p.state.Primary.Revision: p.flaggerMarker()}, into)
+	p.planPrimary(ctx, want, into)
+	into.add(p.planScaler(want))
+	into.add(p.planBudgets(ctx, want))
+}
+
+// live is the source of the revisions that the target and the primary have.
+func (p *pods) live(ctx context.Context, id v1beta1.Revision) (*revision, error) {
+	switch {
+	case id == revisionID(p.current):
+		return p.current, nil
+	case id == p.state.Primary.Revision:
+		return p.recovered(ctx, id)
+	}
+	return nil, nil
+}

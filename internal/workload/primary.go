@@ -1,0 +1,144 @@
+package workload
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/serin-dev/serin/api/flagger/v1beta1"
+	"github.com/serin-dev/serin/internal/kube"
+	"github.com/serin-dev/serin/internal/release"
+)
+
+// The primary is created and patched, not applied. An apply would refuse a
+// template that repeats a variable or a port, which a Deployment may, and would
+// merge what others added to the pod into the revision that was analysed.
+//
+// Its template is written only when its revision changes. So no new flag,
+// drain time or version of Serin restarts its pods.
+func (p *pods) planPrimary(ctx context.Context, want release.WorkloadWant, into *plan) {
+	switch {
+	case want.Primary == "":
+	case p.blocked != nil:
+		into.add(nil, p.blocked)
+	case want.Primary == p.state.Primary.Revision:
+		p.maintainPrimary(ctx, want, into)
+	default:
+		into.add(p.writePrimary(ctx, want))
+	}
+	if p.primary == nil || p.isDaemonSet() {
+		return
+	}
+	size := p.state.Primary.Desired
+	if want.Resize {
+		size = want.PrimaryReplicas
+	}
+	if size = max(size, want.PrimaryFloor); size != p.state.Primary.Desired {
+		into.add(kube.Scale(p.primary, size), nil)
+	}
+}
+
+func (p *pods) maintainPrimary(ctx context.Context, want release.WorkloadWant, into *plan) {
+	if !p.owns(p.primary) {
+		edited := p.primary.DeepCopy()
+		p.claim(edited)
+		into.add(kube.Edit(p.primary, edited), nil)
+	}
+	r, err := p.store.load(ctx, want.Primary, p.live)
+	if err != nil {
+		into.add(nil, err)
+		return
+	}
+	for _, c := range r.Configs {
+		into.add(p.repairCopy(ctx, c))
+	}
+	if p.state.Primary.Ready {
+		p.releaseCopies(ctx, want, r, into)
+	}
+}
+
+func (p *pods) writePrimary(ctx context.Context, want release.WorkloadWant) ([]kube.Change, error) {
+	next, err := p.store.load(ctx, want.Primary, p.live)
+	if err != nil {
+		return nil, err
+	}
+	previous, err := p.outline(ctx, p.state.Primary.Revision)
+	if err != nil {
+		return nil, err
+	}
+	copies, changes, err := p.writeCopies(ctx, previous, next)
+	if err != nil {
+		return nil, err
+	}
+	selector := next.primarySelector()
+	if p.primary != nil {
+		selector = selectorOf(p.primary)
+	}
+	template := next.primaryTemplate(selector, copies)
+	addSleep(template, int64(p.canary.Drain()/time.Second))
+	if p.primary == nil {
+		return append(changes, kube.Create(p.newPrimary(next, template, want))...), nil
+	}
+	return append(changes, kube.Edit(p.primary, p.editedPrimary(previous, next, template, want.Promoting))...), nil
+}
+
+// outline returns a stored revision without its data, or nil.
+func (p *pods) outline(ctx context.Context, id v1beta1.Revision) (*revision, error) {
+	if id == "" {
+		return nil, nil
+	}
+	e, err := p.store.entry(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	return e.revision, nil
+}
+
+func (p *pods) newPrimary(r *revision, template object, want release.WorkloadWant) *unstructured.Unstructured {
+	spec := object{"template": template}
+	copyFields(spec, r.Rollout, rolloutFields...)
+	setStringMap(reach(spec, "selector"), "matchLabels", r.primarySelector())
+	if !p.isDaemonSet() {
+		spec["replicas"] = int64(max(cmp.Or(want.PrimaryReplicas, p.state.Target.Desired, 1), want.PrimaryFloor))
+	}
+	primary := p.newObject(p.gvk(), p.canary.PrimaryName(), spec)
+	if p.target != nil {
+		setMetadata(primary, p.primaryLabels(r), copyable(p.target.GetAnnotations()))
+	} else {
+		setMetadata(primary, p.primaryLabels(r), nil)
+	}
+	return primary
+}
+
+func (p *pods) editedPrimary(previous, next *revision, template object, promoting bool) *unstructured.Unstructured {
+	edited := p.primary.DeepCopy()
+	p.claim(edited)
+	spec := at(edited.Object, "spec")
+	if previous != nil {
+		// What was not in the previous revision is someone else's, such as the
+		// annotation of kubectl rollout restart.
+		for _, field := range []string{"labels", "annotations"} {
+			setStringMap(at(template, "metadata"), field, replaced(stringMap(spec, "template", "metadata", field),
+				stringMap(previous.Template, "metadata", field), stringMap(template, "metadata", field)))
+		}
+	}
+	spec["template"] = template
+	if promoting && p.target != nil {
+		setMetadata(edited, p.primaryLabels(next), p.included(p.target.GetAnnotations()))
+		if p.checkStrategy() == nil {
+			copyFields(spec, rolloutOf(p.target), rolloutFields...)
+		}
+	}
+	return edited
+}
+
+func (p *pods) primaryLabels(r *revision) map[string]string {
+	labels := map[string]string{}
+	if p.target != nil {
+		labels = p.included(p.target.GetLabels())
+	}
+	labels[r.Label] = r.primarySelector()[r.Label]
+	return labels
+}

@@ -1,0 +1,76 @@
+package workload
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"strings"
+
+	"github.com/google/uuid"
+
+	"github.com/serin-dev/serin/api/flagger/v1beta1"
+)
+
+// idBytes is the length of a revision's ID, which is written in hex.
+const idBytes = 5
+
+// markerKey is the annotation on the primary's template that changes with each
+// promotion, so that a change of configuration alone rolls the pods.
+const markerKey = "flagger-id"
+
+// revision is all that it takes to run one version of a target.
+type revision struct {
+	id v1beta1.Revision
+
+	Configs []config `json:"configs,omitempty"`
+	// Label is the selector label.
+	Label string `json:"label,omitempty"`
+	// Rollout and Selector let a primary be rebuilt while the target is gone.
+	Rollout  object            `json:"rollout,omitempty"`
+	Selector map[string]string `json:"selector,omitempty"`
+	// Template is in the target's terms: a pod template, or a Service's spec.
+	Template object `json:"template"`
+}
+
+// identified gives r the ID of its template and configuration.
+func (r *revision) identified() *revision {
+	configs := map[string]string{}
+	for _, c := range r.Configs {
+		configs[c.key()] = c.digest()
+	}
+	r.id = v1beta1.Revision(digest([]any{canonical(r.Template), configs}, idBytes))
+	return r
+}
+
+// revisionID is the ID of r, or empty for nil.
+func revisionID(r *revision) v1beta1.Revision {
+	if r == nil {
+		return ""
+	}
+	return r.id
+}
+
+// digest is the start of the SHA-256 of value's JSON, in hex.
+func digest(value any, bytes int) string {
+	data, _ := json.Marshal(value) // It came from JSON.
+	sum := sha256.Sum256(data)
+	return hex.EncodeToString(sum[:bytes])
+}
+
+// markerOf returns a UUID that starts with the ID and ends with its checksum.
+// A primary thus tells its revision even when the store is lost.
+func markerOf(id v1beta1.Revision) string {
+	marker := uuid.NewSHA1(uuid.Nil, []byte(id))
+	head, _ := hex.DecodeString(string(id))
+	copy(marker[:idBytes], head)
+	return marker.String()
+}
+
+// markedRevision is the inverse of markerOf, and empty for Flagger's random markers.
+func markedRevision(marker string) v1beta1.Revision {
+	digits := strings.ReplaceAll(marker, "-", "")
+	if id := v1beta1.Revision(digits[:min(len(digits), 2*idBytes)]); markerOf(id) == marker {
+		return id
+	}
+	return ""
+}

@@ -1,0 +1,150 @@
+// Package workload observes a Canary's target and plans what is generated from
+// it: stored revisions, the primary, and the copies of its configuration, its
+// autoscaler and its disruption budgets. It writes nothing itself.
+package workload
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/serin-dev/serin/api/flagger/v1beta1"
+	"github.com/serin-dev/serin/internal/kube"
+	"github.com/serin-dev/serin/internal/problem"
+	"github.com/serin-dev/serin/internal/release"
+)
+
+// The reasons of this package's problems.
+const (
+	ConfigNotFound     problem.Reason = "ConfigNotFound"
+	AutoscalerNotFound problem.Reason = "AutoscalerNotFound"
+	NoSelectorLabel    problem.Reason = "NoSelectorLabel"
+	TargetTaken        problem.Reason = "TargetTaken"
+	RevisionLost       problem.Reason = "RevisionLost"
+)
+
+const primarySuffix = "-primary"
+
+// Options are the controller's flags that bear on workloads.
+type Options struct {
+	// SelectorLabels are the keys that can tell the primary's pods from the
+	// target's. The first one in the target's selector is used.
+	SelectorLabels []string
+	// IncludeLabelPrefixes picks the metadata that follows the target. "*" picks all.
+	IncludeLabelPrefixes []string
+	// TrackConfigs makes ConfigMaps and Secrets part of a revision.
+	TrackConfigs bool
+}
+
+// Side describes the pods of the target or the primary. It is empty if they are unknown.
+type Side struct {
+	Selector map[string]string
+	Pod      *corev1.PodSpec
+}
+
+// Snapshot is what one reconcile saw of a Canary's workloads.
+type Snapshot struct {
+	State release.Workloads
+	// HasServices is set for the kinds that get an apex, a primary and a canary Service.
+	HasServices bool
+	// Selector is the label key that tells the primary's pods from the target's.
+	Selector string
+	// Primary describes the live primary, or the one that will be made.
+	Target, Primary Side
+
+	kind kind
+}
+
+// kind is one kind of target.
+type kind interface {
+	observe(ctx context.Context, into *Snapshot) error
+	plan(ctx context.Context, want release.WorkloadWant, into *plan)
+}
+
+// scope is what every part of an observation works from.
+type scope struct {
+	Options
+	reader client.Reader
+	canary *v1beta1.Canary
+}
+
+// Observe reads the Canary's workloads. With a problem error it also returns
+// all that could be seen; with any other error it returns no snapshot.
+func Observe(ctx context.Context, reader client.Reader, canary *v1beta1.Canary, options Options) (*Snapshot, error) {
+	s := &Snapshot{kind: kindOf(scope{options, reader, canary})}
+	err := s.kind.observe(ctx, s)
+	if retry := retryable(err); retry != nil {
+		return nil, fmt.Errorf("reading the workloads: %w", retry)
+	}
+	return s, problemOnly(err)
+}
+
+// Plan returns the changes that lead to want, and none if all is as wanted.
+// Beside an error it returns the changes that can be made regardless.
+func (s *Snapshot) Plan(ctx context.Context, want release.WorkloadWant) ([]kube.Change, error) {
+	var p plan
+	s.kind.plan(ctx, want, &p)
+	if retry := retryable(p.err); retry != nil {
+		return p.changes, retry
+	}
+	return p.changes, problemOnly(p.err)
+}
+
+func kindOf(s scope) kind {
+	switch ref := s.canary.Spec.TargetRef; {
+	case ref.Kind != "Service":
+		return &pods{scope: s, store: newStore(s)}
+	case ref.APIVersion == knativeService.GroupVersion().String():
+		return &knative{scope: s, store: newStore(s)}
+	}
+	return &services{scope: s, store: newStore(s)}
+}
+
+// plan gathers changes, and the errors of the parts that could not be planned.
+type plan struct {
+	changes []kube.Change
+	err     error
+}
+
+func (p *plan) add(changes []kube.Change, err error) {
+	p.changes = append(p.changes, changes...)
+	p.err = errors.Join(p.err, err)
+}
+
+// retryable returns the first error in a joined one that is no problem.
+func retryable(err error) error {
+	if joined, ok := err.(interface{ Unwrap() []error }); ok {
+		for _, part := range joined.Unwrap() {
+			if retry := retryable(part); retry != nil {
+				return retry
+			}
+		}
+		return nil
+	}
+	if problem.From(err) != nil {
+		return nil
+	}
+	return err
+}
+
+func problemOnly(err error) error {
+	if first := problem.From(err); first != nil {
+		return first
+	}
+	return nil
+}
+
+// mentioned lists the revisions that the status names, and more.
+func (s scope) mentioned(more ...v1beta1.Revision) []v1beta1.Revision {
+	named := s.canary.Status.Revisions
+	ids := slices.Concat(more, named.Previous, named.Retired, []v1beta1.Revision{named.Target, named.Promoted, named.Rejected})
+	if current := s.canary.Status.Release; current != nil {
+		ids = append(ids, current.Revision)
+	}
+	slices.Sort(ids)
+	return slices.DeleteFunc(slices.Compact(ids), func(id v1beta1.Revision) bool { return id == "" })
+}
