@@ -11,20 +11,6 @@ import (
 	"github.com/serin-dev/serin/test/lab/load"
 )
 
-// labRoute is the route that a user would write for the App's Service.
-func labRoute(t *testing.T, app *lab.App, kind string) {
-	t.Helper()
-	cluster.CreateYAML(t, app.Namespace, fmt.Sprintf(`
-apiVersion: gateway.networking.k8s.io/v1
-kind: %s
-metadata: {name: own}
-spec:
-  parentRefs: [{namespace: %s, name: %s}]
-  hostnames: [%s]
-  rules: [{backendRefs: [{name: shop, port: 80}]}]
-`, kind, lab.GatewayNamespace, lab.GatewayName, app.Host))
-}
-
 func labAwaitSeries(t *testing.T, format string, args ...any) {
 	t.Helper()
 	lab.Eventually(t, func() error {
@@ -38,7 +24,7 @@ func TestLabCountsDroppedRequests(t *testing.T) {
 	t.Parallel()
 	app := cluster.HTTPApp(t)
 	app.Deploy()
-	labRoute(t, app, "HTTPRoute")
+	app.OwnRoute("HTTPRoute", app.Host)
 	runs := map[string]*load.Run{
 		"gateway":    lab.Load(t, load.Target{Address: app.Host}),
 		"cluster IP": lab.Load(t, app.ClusterIP("shop")),
@@ -72,7 +58,7 @@ func TestLabPutsGRPCStatusWhereAsked(t *testing.T) {
 			app.Deployment.Spec.Replicas = new(int32(1))
 			app.Deployment.Spec.Template.Spec.Containers[0].Args = lab.Version{Name: "bad", GRPCFailures: 1, InTrailers: inTrailers}.Args()
 			app.Deploy()
-			labRoute(t, app, "GRPCRoute")
+			app.OwnRoute("GRPCRoute", app.Host)
 			run := lab.Load(t, app.Gateway())
 			for _, answer := range lab.Sample(t, run, 50) {
 				if answer.Version != "bad" || status.Code(answer.Err) != codes.Internal {

@@ -1,7 +1,6 @@
 package lab
 
 import (
-	"context"
 	"fmt"
 	"testing"
 	"time"
@@ -51,7 +50,7 @@ type App struct {
 	lab  *Lab
 	grpc bool
 	// before identifies the revision that the Canary had at the last Push.
-	before string
+	before flagger.Revision
 }
 
 const appDeployment = `
@@ -161,6 +160,20 @@ func (a *App) AwaitPods(deployment string, pods int32) {
 	})
 }
 
+// OwnRoute creates the HTTPRoute or GRPCRoute "own" that a user would write for the App's Service.
+func (a *App) OwnRoute(kind flagger.RouteKind, host string) {
+	a.t.Helper()
+	a.lab.CreateYAML(a.t, a.Namespace, fmt.Sprintf(`
+apiVersion: gateway.networking.k8s.io/v1
+kind: %s
+metadata: {name: own}
+spec:
+  parentRefs: [{namespace: %s, name: %s}]
+  hostnames: [%s]
+  rules: [{backendRefs: [{name: shop, port: 80}]}]
+`, kind, GatewayNamespace, GatewayName, host))
+}
+
 // Gateway is the way to the App through the lab's Gateway.
 func (a *App) Gateway() load.Target {
 	return load.Target{Address: a.Host, Via: NodeIP + ":80", GRPC: a.grpc}
@@ -172,45 +185,4 @@ func (a *App) ClusterIP(service string) load.Target {
 	var s corev1.Service
 	a.lab.Get(a.t, a.Namespace, service, &s)
 	return load.Target{Address: s.Spec.ClusterIP + ":80", GRPC: a.grpc, Reconnect: true}
-}
-
-// Load waits until target first answers, then sends to it until the run is stopped or the test ends.
-func Load(t testing.TB, target load.Target) *load.Run {
-	t.Helper()
-	Must(t, AwaitAnswer(t.Context(), target))
-	run, err := load.Start(t.Context(), target)
-	Must(t, err)
-	t.Cleanup(func() { run.Stop() })
-	return run
-}
-
-// AwaitAnswer waits until some version of the demo service answers at target.
-func AwaitAnswer(ctx context.Context, target load.Target) error {
-	return Poll(ctx, Patience, func() error {
-		client, err := load.Dial(target)
-		if err != nil {
-			return err
-		}
-		defer client.Close()
-		// A cluster IP that kube-proxy has not seen yet swallows the connection.
-		ctx, cancel := context.WithTimeout(ctx, time.Second)
-		defer cancel()
-		if answer := client.Send(ctx); answer.Version == "" {
-			return fmt.Errorf("no version answers at %s: %w", target.Address, answer.Err)
-		}
-		return nil
-	})
-}
-
-// Sample waits for the answers to n requests sent from now on.
-func Sample(t testing.TB, run *load.Run, n int) (report load.Report) {
-	t.Helper()
-	start := time.Now()
-	Eventually(t, func() error {
-		if report = run.Report().Since(start); len(report) < n {
-			return fmt.Errorf("%d answers, want %d", len(report), n)
-		}
-		return nil
-	})
-	return report
 }

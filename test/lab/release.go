@@ -16,31 +16,33 @@ import (
 	"sigs.k8s.io/yaml"
 
 	flagger "github.com/serin-dev/serin/api/flagger/v1beta1"
+	serin "github.com/serin-dev/serin/api/serin/v1alpha1"
 )
 
 // releasePatience bounds a whole release on a starved machine.
-const releasePatience = 6 * time.Minute
+const releasePatience = 4 * time.Minute
 
-// Status is the part of a Canary's status that tests wait on.
-type Status struct {
-	Phase           string `json:"phase"`
-	CanaryWeight    int    `json:"canaryWeight"`
-	LastAppliedSpec string `json:"lastAppliedSpec"`
-}
+// Status is a Canary's status.
+type Status struct{ flagger.CanaryStatus }
 
 // ReadStatus reads the status of a Canary.
 func (c *Cluster) ReadStatus(ctx context.Context, namespace, name string) (Status, error) {
 	var canary flagger.Canary
-	var status Status
-	if err := c.Client.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, &canary); err != nil {
-		return status, err
+	err := c.Client.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, &canary)
+	return Status{canary.Status}, err
+}
+
+// Ended says whether the last release is over.
+func (s Status) Ended() bool {
+	return s.Phase == flagger.PhaseSucceeded || s.Phase == flagger.PhaseFailed
+}
+
+// String gives the phase, the stage and the weight.
+func (s Status) String() string {
+	if s.Release == nil {
+		return string(s.Phase)
 	}
-	text, err := json.Marshal(canary.Status)
-	if err != nil {
-		return status, err
-	}
-	err = json.Unmarshal(text, &status)
-	return status, err
+	return fmt.Sprintf("%s (%s) at weight %d", s.Phase, s.Release.Stage, s.CanaryWeight)
 }
 
 // Status reads the status of the App's Canary.
@@ -64,14 +66,14 @@ func (a *App) Start(flags ...string) *Controller {
 func (a *App) Adopt() {
 	a.t.Helper()
 	a.lab.Create(a.t, a.Canary)
-	a.Await("phase Initialized", func(s Status) bool { return s.Phase == "Initialized" })
+	a.Await("phase Initialized", func(s Status) bool { return s.Phase == flagger.PhaseInitialized })
 }
 
 // Push changes the Deployment to another version, and returns when it did.
 func (a *App) Push(version Version) time.Time {
 	a.t.Helper()
 	if status, err := a.lab.ReadStatus(a.t.Context(), a.Namespace, a.Canary.Name); err == nil {
-		a.before = status.LastAppliedSpec
+		a.before = status.Revisions.Target
 	}
 	at := time.Now()
 	Must(a.t, a.lab.SetArgs(a.t.Context(), a.Deployment.DeepCopy(), version.Args()))
@@ -93,8 +95,8 @@ func (a *App) Await(what string, wanted func(Status) bool) (status Status) {
 	a.t.Helper()
 	Within(a.t, releasePatience, func() error {
 		status = a.Status()
-		if stale := a.before != "" && status.LastAppliedSpec == a.before; stale || !wanted(status) {
-			return fmt.Errorf("the Canary has %+v, want %s", status, what)
+		if stale := a.before != "" && status.Revisions.Target == a.before; stale || !wanted(status) {
+			return fmt.Errorf("the Canary is %s, want %s", status, what)
 		}
 		return nil
 	})
@@ -104,22 +106,33 @@ func (a *App) Await(what string, wanted func(Status) bool) (status Status) {
 // AwaitWeight waits until the release reaches a weight, and fails the test if it ends first.
 func (a *App) AwaitWeight(weight int) {
 	a.t.Helper()
-	s := a.Await(fmt.Sprint("weight ", weight), func(s Status) bool { return s.CanaryWeight >= weight || s.Ended() })
+	s := a.Await(fmt.Sprint("weight ", weight), func(s Status) bool { return int(s.CanaryWeight) >= weight || s.Ended() })
 	if s.Ended() {
 		a.t.Fatalf("the release is %s before weight %d", s.Phase, weight)
 	}
 }
 
 // AwaitEnd waits until the release ends, and fails the test unless that is in the given phase.
-func (a *App) AwaitEnd(phase string) {
+func (a *App) AwaitEnd(phase flagger.Phase) {
 	a.t.Helper()
-	if s := a.Await("phase "+phase, Status.Ended); s.Phase != phase {
+	if s := a.Await("phase "+string(phase), Status.Ended); s.Phase != phase {
 		a.t.Fatalf("the release is %s, want %s", s.Phase, phase)
 	}
 }
 
-// Ended says whether the last release is over.
-func (s Status) Ended() bool { return s.Phase == "Succeeded" || s.Phase == "Failed" }
+// Command gives the Canary a command, and fails the test unless it is accepted.
+func (a *App) Command(action flagger.Action) {
+	a.t.Helper()
+	command := &serin.CanaryCommand{
+		ObjectMeta: metav1.ObjectMeta{Namespace: a.Namespace, GenerateName: strings.ToLower(string(action)) + "-"},
+		Spec:       serin.CanaryCommandSpec{Canary: a.Canary.Name, Action: action},
+	}
+	a.lab.Create(a.t, command)
+	s := a.Await("the result of "+command.Name, func(s Status) bool { return s.LastCommand != nil && s.LastCommand.UID == command.UID })
+	if !s.LastCommand.Accepted {
+		a.t.Fatalf("%s was refused: %s", action, s.LastCommand.Message)
+	}
+}
 
 // Describe returns a namespace's Canaries, routes, pods and events, to explain a failure.
 func (c *Cluster) Describe(namespace string) string {
