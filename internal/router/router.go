@@ -33,6 +33,20 @@ type Router interface {
 // Plan holds changes by the cluster that they belong to.
 type Plan struct {
 	Local, Mesh []kube.Change
+	// Warnings name the settings that have no effect, and faults that stop nothing.
+	Warnings []string
+}
+
+// Empty reports whether the plan changes nothing.
+func (p Plan) Empty() bool { return len(p.Local)+len(p.Mesh) == 0 }
+
+// Remover is a Router whose objects may be unable to have the Canary as their
+// owner, so that the garbage collector would leave them behind.
+type Remover interface {
+	// Unowned reports whether that is so for this Canary.
+	Unowned(in Input) bool
+	// Remove returns the changes that delete those objects, none when that is done.
+	Remove(ctx context.Context, in Input) (Plan, error)
 }
 
 // Input is what a Router works from.

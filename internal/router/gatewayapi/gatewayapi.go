@@ -1,0 +1,152 @@
+// Package gatewayapi splits traffic with HTTPRoutes and GRPCRoutes.
+package gatewayapi
+
+import (
+	"context"
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
+	"sigs.k8s.io/gateway-api/pkg/features"
+
+	"github.com/serin-dev/serin/api/flagger/v1beta1"
+	"github.com/serin-dev/serin/internal/problem"
+	"github.com/serin-dev/serin/internal/release"
+	"github.com/serin-dev/serin/internal/router"
+	"github.com/serin-dev/serin/internal/router/routing"
+)
+
+// +kubebuilder:rbac:groups=gateway.networking.k8s.io,resources=httproutes;grpcroutes,verbs=get;list;watch;create;patch;delete
+// +kubebuilder:rbac:groups=gateway.networking.k8s.io,resources=gateways;gatewayclasses,verbs=get;list;watch
+
+// Version is the API version in which HTTPRoutes are written.
+type Version string
+
+// The versions.
+const (
+	V1      Version = "v1"
+	V1beta1 Version = "v1beta1"
+)
+
+type product struct {
+	version    Version
+	http, grpc *routing.Format
+}
+
+// New returns the router.
+func New(version Version, options router.Options) router.Router {
+	p := product{version: version, http: newFormat(version, v1beta1.RouteKindHTTP), grpc: newFormat(V1, v1beta1.RouteKindGRPC)}
+	return &routing.Router{
+		Product: p, Provider: "gatewayapi:" + string(version), Options: options, Editable: []*routing.Format{p.http, p.grpc},
+	}
+}
+
+func newFormat(version Version, kind v1beta1.RouteKind) *routing.Format {
+	return &routing.Format{
+		Kind:  schema.GroupVersionKind{Group: gatewayv1.GroupName, Version: string(version), Kind: string(kind)},
+		Rules: []string{"rules"}, Backends: routing.Path{"backendRefs"}, Name: routing.Path{"name"}, Port: routing.Path{"port"},
+		DefaultWeight: 1, Service: serviceOf, Unmirror: unmirror, Report: report,
+	}
+}
+
+func isCore(group string) bool { return group == "" || group == "core" }
+
+// serviceOf returns the local Service that a backend reference names.
+func serviceOf(c *v1beta1.Canary, ref routing.Object) string {
+	kind, namespace := routing.Text(ref, "kind"), routing.Text(ref, "namespace")
+	if isCore(routing.Text(ref, "group")) && (kind == "" || kind == "Service") && (namespace == "" || namespace == c.Namespace) {
+		return routing.Text(ref, "name")
+	}
+	return ""
+}
+
+func (p product) Routes(_ context.Context, in router.Input) ([]routing.Ref, error) {
+	var refs []routing.Ref
+	for _, l := range lanes(in.Canary) {
+		ref := routing.Ref{Format: p.http, Name: l.name}
+		if l.grpc {
+			ref.Format = p.grpc
+		}
+		refs = append(refs, ref)
+	}
+	return refs, nil
+}
+
+func (p product) Abilities(ctx context.Context, in router.Input) (release.Abilities, error) {
+	abilities := release.Abilities{Weights: true, Match: true, Mirror: true, Affinity: true}
+	if in.Canary.Spec.Service.RouteKind == v1beta1.RouteKindGRPC {
+		abilities.Affinity, abilities.Lacks = false, "GRPCRoute"
+	}
+	classes, err := classesOf(ctx, in, in.Canary.Spec.Service.GatewayRefs)
+	if class := classes.lacking(features.SupportHTTPRouteResponseHeaderModification); class != "" {
+		abilities.Affinity, abilities.Lacks = false, class
+	}
+	if class := classes.lacking(features.SupportHTTPRouteRequestMirror); class != "" {
+		abilities.Mirror, abilities.Lacks = false, class
+	}
+	return abilities, err
+}
+
+func (p product) Render(ctx context.Context, in router.Input, refs []routing.Ref, traffic v1beta1.Traffic) (routing.Rendering, error) {
+	c := in.Canary
+	if len(c.Spec.Service.GatewayRefs) == 0 {
+		return routing.Rendering{}, problem.New(problem.InvalidSpec,
+			"spec.service.gatewayRefs is empty: name the Gateway or Service to attach to, or name your own routes in spec.service.routeRefs")
+	}
+	honoured := []string{"gatewayRefs", "headers", "hosts", "match", "mirror", "rewrite", "routeKind"}
+	if p.version == V1 {
+		honoured = append(honoured, "backendTimeout", "corsPolicy", "timeout")
+	}
+	rendering := routing.Rendering{Warnings: routing.Ignored(c, fmt.Sprintf("provider gatewayapi:%s", p.version), honoured...)}
+	for _, ref := range refs {
+		l, err := laneOf(c, ref)
+		if err != nil {
+			return routing.Rendering{}, err
+		}
+		spec, err := p.spec(ctx, in, l, traffic)
+		if err != nil {
+			return routing.Rendering{}, err
+		}
+		route := routing.NewRoute(in, ref.Kind, ref.Name, spec)
+		if !l.main {
+			routing.MarkGenerated(c, route)
+		}
+		rendering.Objects = append(rendering.Objects, route)
+	}
+	return rendering, nil
+}
+
+func (p product) spec(ctx context.Context, in router.Input, l lane, traffic v1beta1.Traffic) (routing.Object, error) {
+	classes, err := classesOf(ctx, in, l.parents)
+	if err != nil {
+		return nil, err
+	}
+	rules, err := httpRules(p.forLane(in.Canary, l), l.port, traffic)
+	if err != nil {
+		return nil, err
+	}
+	if err := classes.check(rules, l.grpc); err != nil {
+		return nil, err
+	}
+	spec := routing.Object{"parentRefs": withDefaults(l.parents), "hostnames": in.Canary.Spec.Service.Hosts, "rules": rules}
+	if l.grpc {
+		spec["rules"], err = grpcRules(rules)
+	}
+	return spec, err
+}
+
+// forLane returns the Canary without the settings that a route leaves out.
+func (p product) forLane(c *v1beta1.Canary, l lane) *v1beta1.Canary {
+	c = c.DeepCopy()
+	service := &c.Spec.Service
+	// CRDs that serve only v1beta1 predate these fields.
+	if p.version == V1beta1 {
+		service.Timeout, service.BackendTimeout, service.CorsPolicy, c.Spec.Analysis.MirrorWeight = "", "", nil, 0
+	}
+	// The route's settings describe the main port's requests.
+	if !l.main {
+		*service = v1beta1.CanaryService{Name: service.Name}
+		c.Spec.Analysis.SessionAffinity = nil
+	}
+	return c
+}

@@ -1,0 +1,86 @@
+package gatewayapi
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
+	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
+
+	"github.com/serin-dev/serin/api/flagger/v1beta1"
+	"github.com/serin-dev/serin/internal/problem"
+	"github.com/serin-dev/serin/internal/router/routing"
+)
+
+// lane is a Service port that has a generated route.
+type lane struct {
+	name       string
+	port       int32
+	main, grpc bool
+	parents    []v1beta1.ParentRef
+}
+
+// lanes returns the main port's route, then one for each entry of
+// service.ports that a parent singles out. No other port is published.
+func lanes(c *v1beta1.Canary) []lane {
+	service := c.Spec.Service
+	main := lane{name: c.ApexName(), port: service.Port, main: true, grpc: service.RouteKind == v1beta1.RouteKindGRPC}
+	parents := slices.Clone(service.GatewayRefs)
+	var extra []lane
+	for _, port := range service.Ports {
+		l := lane{name: c.ApexName() + "-" + port.Name, port: port.Port, grpc: routing.IsGRPC(port)}
+		for _, parent := range parents {
+			switch {
+			case cmp.Or(port.Protocol, corev1.ProtocolTCP) != corev1.ProtocolTCP:
+			case singlesOut(parent, port):
+				l.parents = append(l.parents, parent)
+			case coversAllPorts(c, parent) && !strings.EqualFold(port.AppProtocol, "tcp"):
+				parent.Port = port.Port
+				l.parents = append(l.parents, parent)
+			}
+		}
+		if len(l.parents) > 0 {
+			extra = append(extra, l)
+			parents = slices.DeleteFunc(parents, func(parent v1beta1.ParentRef) bool { return singlesOut(parent, port) })
+		}
+	}
+	if len(parents) == 0 {
+		parents, extra = slices.Clone(service.GatewayRefs), nil
+	}
+	for i, parent := range parents {
+		// Otherwise the mesh would send the other ports' requests to the main one.
+		if len(service.Ports) > 0 && coversAllPorts(c, parent) {
+			parents[i].Port = service.Port
+		}
+	}
+	main.parents = parents
+	return append([]lane{main}, extra...)
+}
+
+func singlesOut(parent v1beta1.ParentRef, port v1beta1.ServicePort) bool {
+	return parent.SectionName == port.Name || parent.Port == port.Port
+}
+
+func coversAllPorts(c *v1beta1.Canary, parent v1beta1.ParentRef) bool {
+	return parent.Kind == "Service" && parent.Name == c.ApexName() && parent.Port == 0 && parent.SectionName == ""
+}
+
+func laneOf(c *v1beta1.Canary, ref routing.Ref) (lane, error) {
+	for _, l := range lanes(c) {
+		if l.name == ref.Name && l.grpc == (ref.Kind.Kind == string(v1beta1.RouteKindGRPC)) {
+			return l, nil
+		}
+	}
+	return lane{}, problem.New(problem.InvalidSpec, "spec.service no longer describes %s %s", ref.Kind.Kind, ref.Name)
+}
+
+func withDefaults(parents []v1beta1.ParentRef) []v1beta1.ParentRef {
+	parents = slices.Clone(parents)
+	for i, parent := range parents {
+		parents[i].Kind = cmp.Or(parent.Kind, "Gateway")
+		parents[i].Group = cmp.Or(parent.Group, ptr.To(gatewayv1.GroupName))
+	}
+	return parents
+}

@@ -1,0 +1,106 @@
+package routing
+
+import (
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/serin-dev/serin/api/flagger/v1beta1"
+	"github.com/serin-dev/serin/internal/kube"
+	"github.com/serin-dev/serin/internal/problem"
+	"github.com/serin-dev/serin/internal/router"
+)
+
+// The values of the label by which a Canary finds routes that it no longer names.
+const (
+	markGenerated = "generated"
+	markEdited    = "edited"
+)
+
+// markKey is that label's key, and the key of the annotation that holds a
+// user's weights. Each service has its own, since several can share a route.
+func markKey(c *v1beta1.Canary) string { return "routes.serin.dev/" + c.ApexName() }
+
+func markOf(c *v1beta1.Canary, obj client.Object) string { return obj.GetLabels()[markKey(c)] }
+
+// MarkGenerated labels a route so that it is removed once it is no longer wanted.
+func MarkGenerated(c *v1beta1.Canary, route client.Object) {
+	route.SetLabels(Union(route.GetLabels(), map[string]string{markKey(c): markGenerated}))
+}
+
+// NewObject returns an object in the Canary's namespace.
+func NewObject(c *v1beta1.Canary, kind schema.GroupVersionKind, name string, spec any) *unstructured.Unstructured {
+	obj := &unstructured.Unstructured{Object: Object{"spec": Encode(spec)}}
+	obj.SetGroupVersionKind(kind)
+	obj.SetNamespace(c.Namespace)
+	obj.SetName(name)
+	return obj
+}
+
+// NewRoute returns an object that also has the metadata of service.apex.
+func NewRoute(in router.Input, kind schema.GroupVersionKind, name string, spec any) *unstructured.Unstructured {
+	route := NewObject(in.Canary, kind, name, spec)
+	route.SetAnnotations(kube.FluxOptOut())
+	if apex := in.Canary.Spec.Service.Apex; apex != nil {
+		labels := apex.Labels
+		if in.SelectorLabel != "" {
+			labels = Union(labels, map[string]string{in.SelectorLabel: in.Canary.ApexName()})
+		}
+		route.SetLabels(labels)
+		route.SetAnnotations(Union(apex.Annotations, kube.FluxOptOut()))
+	}
+	return route
+}
+
+// Controls reports whether obj's controller is the Canary. It goes by name,
+// since a Canary that is restored from a backup has a new UID.
+func Controls(c *v1beta1.Canary, obj client.Object) bool {
+	owner := metav1.GetControllerOf(obj)
+	return owner != nil && owner.Kind == "Canary" && owner.Name == c.Name
+}
+
+// Generated reports whether an object is one that Serin or Flagger wrote for the Canary.
+func Generated(c *v1beta1.Canary, obj client.Object) bool {
+	if metav1.GetControllerOf(obj) != nil {
+		return Controls(c, obj)
+	}
+	return markOf(c, obj) == markGenerated || slices.ContainsFunc(obj.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool {
+		return entry.Manager == "flagger" || entry.Manager == kube.Manager && entry.Operation == metav1.ManagedFieldsOperationApply
+	})
+}
+
+// generated is Generated for a route, whose backends tell more than its metadata.
+func (f *Format) generated(c *v1beta1.Canary, route *unstructured.Unstructured) bool {
+	if mark := markOf(c, route); mark != "" || metav1.GetControllerOf(route) != nil {
+		return mark != markEdited && Generated(c, route)
+	}
+	primary, canary := f.Names(c, route, c.PrimaryServiceName()), f.Names(c, route, c.CanaryServiceName())
+	return primary && canary || (primary || canary) && Generated(c, route)
+}
+
+// Taken refuses to overwrite somebody else's object.
+func Taken(obj client.Object, remedy string) error {
+	return problem.New(problem.NameConflict, "%s %s exists and was not generated for this Canary: %s",
+		kube.KindOf(obj).Kind, obj.GetName(), remedy)
+}
+
+// disown lets a route outlive the Canary, and lets Flux manage it again.
+func disown(c *v1beta1.Canary, route *unstructured.Unstructured) {
+	if !Controls(c, route) {
+		return
+	}
+	kube.Disown(route, &v1beta1.Canary{ObjectMeta: metav1.ObjectMeta{UID: metav1.GetControllerOf(route).UID}})
+	DropAnnotations(route, SortedKeys(kube.FluxOptOut())...)
+}
+
+// DropAnnotations removes annotations from an object.
+func DropAnnotations(obj client.Object, keys ...string) {
+	annotations := Union(obj.GetAnnotations())
+	for _, key := range keys {
+		delete(annotations, key)
+	}
+	obj.SetAnnotations(Union(annotations))
+}
