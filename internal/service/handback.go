@@ -1,0 +1,50 @@
+package service
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/serin-dev/serin/internal/kube"
+	"github.com/serin-dev/serin/internal/ports"
+)
+
+// handBack returns the apex, and those of former names, to the target's pods,
+// and lets them outlive the Canary.
+func (s *Snapshot) handBack() []kube.Change {
+	changes := s.giveUp(&s.apex)
+	for _, former := range s.former {
+		changes = append(changes, s.giveUp(&former.apex)...)
+	}
+	return changes
+}
+
+func (s *Snapshot) giveUp(m *member) []kube.Change {
+	if m.live == nil || m.foreign != nil {
+		return nil
+	}
+	label, target := s.in.SelectorLabel, s.in.Target
+	if !m.managed() && !selects(m.live, label, s.in.Primary) {
+		return nil
+	}
+	edited := m.live.DeepCopy()
+	if len(target.Selector) > 0 && !selects(m.live, label, target) {
+		edited.Spec.Selector = target.Selector
+		s.retarget(edited.Spec.Ports)
+	}
+	kube.Disown(edited, s.in.Canary)
+	for key := range kube.FluxOptOut() {
+		delete(edited.Annotations, key)
+	}
+	delete(edited.Annotations, bridgeAnnotation)
+	return kube.Edit(m.live, edited)
+}
+
+// retarget spells by number each port that the target has renamed.
+func (s *Snapshot) retarget(servicePorts []corev1.ServicePort) {
+	for i, port := range servicePorts {
+		_, inTarget := ports.Find(s.in.Target.Spec, port.TargetPort, port.Protocol)
+		if old, inPrimary := ports.Find(s.in.Primary.Spec, port.TargetPort, port.Protocol); inPrimary && !inTarget {
+			servicePorts[i].TargetPort = intstr.FromInt32(old.ContainerPort)
+		}
+	}
+}

@@ -1,0 +1,178 @@
+// Package service plans a Canary's three Services and their monitor. The apex
+// and primary Services follow the primary's pods, and the canary Service the
+// target's.
+package service
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/serin-dev/serin/api/flagger/v1beta1"
+	"github.com/serin-dev/serin/internal/kube"
+	"github.com/serin-dev/serin/internal/problem"
+	"github.com/serin-dev/serin/internal/release"
+)
+
+// +kubebuilder:rbac:groups="",resources=services,verbs=get;list;watch;create;patch
+
+// The reasons of this package's problems, beside the shared ones.
+const (
+	UnknownTargetPort problem.Reason = "UnknownTargetPort"
+	TargetPortMoved   problem.Reason = "TargetPortMoved"
+	PortConflict      problem.Reason = "PortConflict"
+	UnknownPort       problem.Reason = "UnknownPort"
+)
+
+const primarySuffix = "-primary"
+
+// Pods describes one side's pods. It is empty for a workload that does not exist.
+type Pods struct {
+	Selector map[string]string
+	Spec     *corev1.PodSpec
+	// Annotations are the pod template's. They only feed a warning.
+	Annotations map[string]string
+}
+
+// Input is what the Services are planned from.
+type Input struct {
+	// Canary includes the status, whose phase says when pods may be rolling.
+	Canary *v1beta1.Canary
+	// Provider is the controller's default, for a Canary that names none.
+	Provider v1beta1.Provider
+	// SelectorLabel is the label key that tells the primary's pods from the target's.
+	SelectorLabel   string
+	Target, Primary Pods
+}
+
+// Snapshot is the live Services and what they should be.
+type Snapshot struct {
+	// Apex says whose pods the apex Service selects. It is SideTarget only when
+	// a hand-back has nothing left to do.
+	Apex release.Side
+	// Warnings are for a condition. None of them stops a release.
+	Warnings []string
+
+	in                    Input
+	reader                client.Reader
+	apex, primary, canary member
+	// former holds what earlier values of service.name left behind.
+	former  []formerName
+	monitor monitor
+	// held is set while the spec is refused: the Services then keep their ports
+	// and metadata, and are only repaired.
+	held bool
+}
+
+// Observe reads the Services and checks everything that Plan would write. With
+// a problem error it still returns a Snapshot, whose plans keep the Services
+// serving as they are.
+func Observe(ctx context.Context, reader client.Reader, in Input) (*Snapshot, error) {
+	s := &Snapshot{in: in.completed(), reader: reader}
+	if err := s.read(ctx); err != nil {
+		return nil, err
+	}
+	s.Apex = s.apexSide()
+
+	fault := s.check()
+	if s.held = fault != nil; s.held {
+		return s, fault
+	}
+	fault = s.wantMonitor()
+	s.warn()
+	return s, fault
+}
+
+// completed stands one side in for the other while its workload is missing.
+func (in Input) completed() Input {
+	label := in.SelectorLabel
+	if len(in.Primary.Selector) == 0 && len(in.Target.Selector) > 0 {
+		in.Primary.Selector = maps.Clone(in.Target.Selector)
+		in.Primary.Selector[label] += primarySuffix
+	}
+	if len(in.Target.Selector) == 0 && len(in.Primary.Selector) > 0 {
+		in.Target.Selector = maps.Clone(in.Primary.Selector)
+		in.Target.Selector[label] = strings.TrimSuffix(in.Primary.Selector[label], primarySuffix)
+	}
+	in.Primary.Spec = cmp.Or(in.Primary.Spec, in.Target.Spec)
+	in.Target.Spec = cmp.Or(in.Target.Spec, in.Primary.Spec)
+	return in
+}
+
+func (s *Snapshot) members() []*member { return []*member{&s.primary, &s.canary, &s.apex} }
+
+func (s *Snapshot) read(ctx context.Context) (err error) {
+	c := s.in.Canary
+	s.apex = member{role: roleApex, name: c.ApexName(), pods: s.in.Primary, metadata: c.Spec.Service.Apex}
+	s.primary = member{role: rolePrimary, name: c.PrimaryServiceName(), pods: s.in.Primary, metadata: c.Spec.Service.Primary}
+	s.canary = member{role: roleCanary, name: c.CanaryServiceName(), pods: s.in.Target, metadata: c.Spec.Service.Canary}
+	for _, m := range s.members() {
+		if m.live, err = kube.Find[corev1.Service](ctx, s.reader, c.Namespace, m.name); err != nil {
+			return err
+		}
+		m.classify(s.in)
+	}
+	if s.former, err = s.readFormer(ctx); err != nil {
+		return err
+	}
+	return s.readMonitor(ctx)
+}
+
+// check returns the first fault, and otherwise settles each Service's ports.
+func (s *Snapshot) check() error {
+	if err := Validate(s.in.Canary); err != nil {
+		return err
+	}
+	for _, m := range []*member{&s.apex, &s.primary, &s.canary} {
+		if m.foreign != nil {
+			return m.foreign
+		}
+	}
+	if err := s.checkType(); err != nil {
+		return err
+	}
+	primary, canary, err := s.layOutPorts()
+	if err != nil {
+		return err
+	}
+	s.apex.ports, s.primary.ports, s.canary.ports = primary, primary, canary
+	for _, m := range s.members() {
+		if err := m.checkPorts(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *Snapshot) apexSide() release.Side {
+	label, apex := s.in.SelectorLabel, s.apex
+	ours := apex.live != nil && apex.foreign == nil
+	switch {
+	case ours && selects(apex.live, label, s.in.Primary) && isSubset(apex.live.Spec.Selector, s.in.Primary.Selector):
+		return release.SidePrimary
+	case len(s.handBack()) > 0:
+		return release.SideNone
+	case s.in.Canary.DeletionTimestamp != nil, ours && selects(apex.live, label, s.in.Target):
+		return release.SideTarget
+	}
+	return release.SideNone
+}
+
+// selects reports whether svc picks these pods by the label that tells the sides apart.
+func selects(svc *corev1.Service, label string, pods Pods) bool {
+	value, isSet := svc.Spec.Selector[label]
+	return isSet && value == pods.Selector[label]
+}
+
+func isSubset(part, whole map[string]string) bool {
+	for key, value := range part {
+		if other, isSet := whole[key]; !isSet || other != value {
+			return false
+		}
+	}
+	return true
+}
