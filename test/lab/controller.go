@@ -21,7 +21,7 @@ var binaries = sync.OnceValues(func() (string, error) {
 		return "", err
 	}
 	dir := filepath.Join(root, "bin", "lab")
-	if os.Getenv(sealedDir) != "" {
+	if Inside() {
 		return dir, nil // built before the lab was sealed
 	}
 	cmd := exec.Command("go", "build", "-ldflags=-s -w", "-o", dir+"/", "./cmd/serin", "./test/lab/shop")

@@ -56,15 +56,14 @@ type Lab struct {
 // program, sealed in network, mount and PID namespaces of its own with no route out. There, pods,
 // cluster IPs and cluster DNS names are reached with ordinary clients. Call it first in main.
 func Run(run func(*Lab) int) int {
-	dir := os.Getenv(sealedDir)
-	if dir == "" {
+	if !Inside() {
 		code, err := runSealedCopy()
 		if err != nil {
 			return failed(err)
 		}
 		return code
 	}
-	l := &Lab{Cluster: &Cluster{dir: dir}}
+	l := &Lab{Cluster: &Cluster{dir: os.Getenv(sealedDir)}}
 	if err := l.start(context.Background()); err != nil {
 		return failed(err)
 	}
@@ -74,6 +73,9 @@ func Run(run func(*Lab) int) int {
 	}
 	return code
 }
+
+// Inside says whether this is the copy of the program that Run sealed in.
+func Inside() bool { return os.Getenv(sealedDir) != "" }
 
 // RunTests is Run for TestMain. Where no node can run, it says why and skips every test.
 func RunTests(run func(*Lab) int) int {
