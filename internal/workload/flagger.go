@@ -36,10 +36,7 @@ func checksums(configs []config) map[string]string {
 
 // flaggerTemplate is the primary's template that Flagger makes of r, apart from its marker.
 func (p *pods) flaggerTemplate(r *revision) object {
-	template := clone(r.Template)
-	reach(template, "metadata", "labels")[r.Label] = r.Selector[r.Label] + primarySuffix
-	setStringMap(at(template, "metadata"), "annotations", withoutFlux(stringMap(template, "metadata", "annotations")))
-	setStringMap(at(template, "metadata"), "labels", withoutFlux(stringMap(template, "metadata", "labels")))
+	template := r.relabelled()
 	copies := map[configRef]string{}
 	for _, c := range r.Configs {
 		copies[c.configRef] = c.Name + primarySuffix

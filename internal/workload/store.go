@@ -90,16 +90,22 @@ func (s *store) read(ctx context.Context, id v1beta1.Revision) (*entry, error) {
 		return nil, s.conflict(record)
 	}
 	for _, c := range e.revision.Configs {
-		part, err := s.configMetadata(ctx, c.Kind, s.partName(id, c))
+		part, err := s.part(ctx, id, c)
 		if err != nil {
 			return nil, err
-		}
-		if part != nil && !s.owns(part) {
-			return nil, s.conflict(part)
 		}
 		e.parts = append(e.parts, part)
 	}
 	return e, nil
+}
+
+// part returns the metadata of the stored copy of c, or nil.
+func (s *store) part(ctx context.Context, id v1beta1.Revision, c config) (client.Object, error) {
+	part, err := s.configMetadata(ctx, c.Kind, s.partName(id, c))
+	if part != nil && !s.owns(part) {
+		return nil, s.conflict(part)
+	}
+	return part, err
 }
 
 // whole returns those of ids that have all their parts.
@@ -197,7 +203,11 @@ func (s *store) keep(ctx context.Context, id v1beta1.Revision, live source, mark
 		changes = kube.Create(withMarker(&appsv1.ControllerRevision{ObjectMeta: s.partMeta(id, s.name(id, "")), Data: runtime.RawExtension{Raw: data}}, marker))
 	}
 	for _, c := range r.Configs {
-		if e.lacks(c) {
+		part, err := s.part(ctx, id, c)
+		if err != nil {
+			return nil, err
+		}
+		if part == nil {
 			changes = append(changes, kube.Create(frozen(c, s.partMeta(id, s.partName(id, c))))...)
 		}
 	}
@@ -216,14 +226,6 @@ func (r *revision) encode() ([]byte, error) {
 		return nil, err
 	}
 	return json.Marshal(sorted)
-}
-
-func (e *entry) lacks(c config) bool {
-	if e.record == nil {
-		return true
-	}
-	i := slices.IndexFunc(e.revision.Configs, func(other config) bool { return other.configRef == c.configRef })
-	return i >= 0 && e.parts[i] == nil
 }
 
 func (s *store) prune(ctx context.Context, id v1beta1.Revision) ([]kube.Change, error) {

@@ -43,15 +43,23 @@ func (r *revision) primarySelector() map[string]string {
 // primaryTemplate turns r into the template of a primary with that selector,
 // whose configuration has those names.
 func (r *revision) primaryTemplate(selector map[string]string, copies map[configRef]string) object {
-	template := clone(r.Template)
-	value := r.Selector[r.Label]
-	reach(template, "metadata", "labels")[r.Label] = value + primarySuffix
+	template, value := r.relabelled(), r.Selector[r.Label]
 	addLabels(template, selector)
 	reach(template, "metadata", "annotations")[markerKey] = markerOf(r.id)
 	renameReferences(template, copies)
 	for _, rule := range placementSelectors(template) {
 		relabel(rule, r.Label, value, value+primarySuffix)
 	}
+	return template
+}
+
+// relabelled returns a copy of r's template with the metadata of a primary's pods.
+func (r *revision) relabelled() object {
+	template := clone(r.Template)
+	for _, field := range []string{"labels", "annotations"} {
+		setStringMap(reach(template, "metadata"), field, withoutFlux(stringMap(template, "metadata", field)))
+	}
+	addLabels(template, r.primarySelector())
 	return template
 }
 

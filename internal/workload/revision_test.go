@@ -1,0 +1,130 @@
+package workload
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/google/uuid"
+	"k8s.io/apimachinery/pkg/util/yaml"
+
+	"github.com/serin-dev/serin/api/flagger/v1beta1"
+)
+
+func parse(t *testing.T, text string) object {
+	t.Helper()
+	var parsed object
+	if err := yaml.Unmarshal([]byte(text), &parsed); err != nil {
+		t.Fatal(err)
+	}
+	return parsed
+}
+
+func idOf(t *testing.T, template string, configs ...config) v1beta1.Revision {
+	t.Helper()
+	return (&revision{Template: parse(t, template), Configs: configs}).identified().id
+}
+
+const plainTemplate = `{metadata: {labels: {app: shop}}, spec: {containers: [{name: shop, image: "shop:1"}]}}`
+
+var (
+	settings = config{configRef: configRef{configMapKind, "settings"}, content: content{text: map[string]string{"color": "red"}}}
+	logo     = config{configRef: configRef{configMapKind, "logo"}, content: content{binary: map[string][]byte{"logo": {0, 1}}}}
+	apiKey   = config{configRef: configRef{secretKind, "key"}, content: content{binary: map[string][]byte{"apiKey": []byte("test")}}}
+)
+
+// If one of these changes, upgrading Serin starts a release of every Canary.
+func TestIdentitiesNeverChange(t *testing.T) {
+	for want, got := range map[string]string{
+		"fee9b9293b":                           string(idOf(t, plainTemplate)),
+		"07d6eac679":                           string(idOf(t, plainTemplate, settings, logo, apiKey)),
+		"01234567-89d4-5e32-87cb-76b40ee2f606": markerOf("0123456789"),
+		"1760923e7c":                           string(namedRevision("shop-00001").id),
+	} {
+		if got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+}
+
+func TestIdentityTellsRealDifferences(t *testing.T) {
+	seen := map[v1beta1.Revision]string{}
+	for _, pod := range []string{
+		`containers: [{image: "a:1"}]`,
+		`containers: [{image: "a:2"}]`,
+		`containers: [{image: "a:1", imagePullPolicy: Always}]`,
+		`containers: [{image: "a:1", args: [""]}]`,
+		`containers: [{image: "a:1", args: [x, z]}]`,
+		`containers: [{image: "a:1", args: [z, x]}]`,
+		`containers: [{image: "a:1", securityContext: {runAsUser: 0}}]`,
+		`containers: [{image: "a:1", lifecycle: {preStop: {sleep: {seconds: 5}}}}]`,
+		`containers: [{image: "a:1"}], automountServiceAccountToken: false`,
+		`containers: [{image: "a:1"}], terminationGracePeriodSeconds: 0`,
+		`containers: [{image: "a:1"}], fieldOfTheFuture: 1`,
+		`containers: [{image: "a:1"}], nodeSelector: {restartPolicy: Always}`,
+		`containers: [{image: "a:1"}], topologySpreadConstraints: [{maxSkew: 1}]`,
+		`containers: [{image: "a:1"}], topologySpreadConstraints: [{maxSkew: 1, labelSelector: {}}]`,
+	} {
+		id := idOf(t, "spec: {"+pod+"}")
+		if other, taken := seen[id]; taken {
+			t.Errorf("%s has the identity of %s", pod, other)
+		}
+		seen[id] = pod
+	}
+}
+
+func TestIdentityCoversContentButNotOrderOrLabels(t *testing.T) {
+	base := idOf(t, plainTemplate, settings, logo)
+	labelled, redrawn := settings, logo
+	labelled.Labels = map[string]string{"chart": "2"}
+	redrawn.content = content{binary: map[string][]byte{"logo": {0, 2}}}
+	if idOf(t, plainTemplate, logo, labelled) != base {
+		t.Error("the order or the labels of configuration changed the identity")
+	}
+	if idOf(t, plainTemplate, settings, redrawn) == base {
+		t.Error("a change of binaryData kept the identity")
+	}
+}
+
+func TestChecksumsAreFlaggers(t *testing.T) {
+	for want, c := range map[string]config{"241889ca0604e333": settings, "74234e98afe7498f": logo, "3930f0692c2295eb": apiKey} {
+		if got := c.checksum(); got != want {
+			t.Errorf("%s: got %s, want %s", c.key(), got, want)
+		}
+	}
+	if apiKey.digest() != apiKey.checksum() {
+		t.Error("an identity tells more of a Secret than its public checksum does")
+	}
+}
+
+func TestMarkerTellsItsRevision(t *testing.T) {
+	id := idOf(t, plainTemplate)
+	if marker := markerOf(id); uuid.Validate(marker) != nil || markedRevision(marker) != id {
+		t.Errorf("marker %s gives revision %q, want a UUID that gives %s", marker, markedRevision(marker), id)
+	}
+	for _, foreign := range []string{"", "x", "3135edf6-7344-4839-ac8e-ab66220662d8", strings.Repeat("z", 36)} {
+		if got := markedRevision(foreign); got != "" {
+			t.Errorf("marker %q gives revision %s", foreign, got)
+		}
+	}
+}
+
+func TestDefaultPullPolicy(t *testing.T) {
+	for image, want := range map[string]string{
+		"shop": "Always", "shop:latest": "Always", "host:5000/shop": "Always", "shop:latest@sha256:0": "Always",
+		"shop:1": "IfNotPresent", "host:5000/shop:1": "IfNotPresent", "shop@sha256:0": "IfNotPresent",
+	} {
+		if got := defaultPullPolicy(image); got != want {
+			t.Errorf("%s: got %s, want %s", image, got, want)
+		}
+	}
+}
+
+func TestStoredNamesFitAndStayApart(t *testing.T) {
+	canary := &v1beta1.Canary{}
+	canary.Name = strings.Repeat("a.", 126) + "a"
+	s := newStore(scope{canary: canary})
+	one, other := s.partName("0123456789", settings), s.partName("0123456789", logo)
+	if len(one) > 253 || strings.Contains(one, ".-") || one == other {
+		t.Errorf("got %s and %s", one, other)
+	}
+}

@@ -1,0 +1,88 @@
+package api
+
+import (
+	"testing"
+
+	"github.com/serin-dev/serin/api/flagger/v1beta1"
+	"github.com/serin-dev/serin/internal/release"
+	"github.com/serin-dev/serin/test/lab"
+)
+
+func TestWorkloadAutoscalerBounds(t *testing.T) {
+	r := newWorkloadRig(t, "Deployment", workloadDeployment("shop", "")+`
+apiVersion: autoscaling/v2
+kind: HorizontalPodAutoscaler
+metadata: {name: cpu}
+spec: {scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: shop}, minReplicas: 2, maxReplicas: 6}`)
+	r.canary.Spec.AutoscalerRef = &v1beta1.AutoscalerRef{Kind: "HorizontalPodAutoscaler", Name: "cpu"}
+	id := r.promote()
+	after := func(want release.WorkloadWant, source, copied string) {
+		t.Helper()
+		r.patch("HorizontalPodAutoscaler/cpu", "", "spec: {"+source+"}")
+		want.Primary = id
+		r.settle(want)
+		r.expect("HorizontalPodAutoscaler/cpu-primary", "{.spec.minReplicas}-{.spec.maxReplicas} {..averageUtilization}%", copied)
+	}
+	r.expect("HorizontalPodAutoscaler/cpu-primary", "{.spec.scaleTargetRef.name}", "shop-primary")
+	after(release.WorkloadWant{}, "minReplicas: 3, maxReplicas: 9", "3-9 80%")
+	after(release.WorkloadWant{}, "minReplicas: 1, maxReplicas: 4, metrics: [{type: Resource, resource: {name: cpu, target: {type: Utilization, averageUtilization: 50}}}]", "3-9 80%")
+	after(release.WorkloadWant{PrimaryFloor: 7}, "", "7-9 80%")
+	r.expect("Deployment/shop-primary", "{.spec.replicas}", "7")
+	after(release.WorkloadWant{}, "", "3-9 80%")
+	after(release.WorkloadWant{Promoting: true, PrimaryFloor: 7}, "", "4-4 50%")
+	after(release.WorkloadWant{}, "", "1-4 50%")
+	r.expect("HorizontalPodAutoscaler/cpu-primary", "{.metadata.annotations}", "")
+	r.canary.Spec.AutoscalerRef.PrimaryScalerReplicas = &v1beta1.ScalerReplicas{MinReplicas: new(int32(5))}
+	after(release.WorkloadWant{}, "", "5-5 50%")
+}
+
+func TestWorkloadScaledObject(t *testing.T) {
+	cluster.InstallCRDs(t, lab.Shared(t, "crds/keda.yaml"))
+	r := newWorkloadRig(t, "Deployment", workloadDeployment("shop", "")+`
+apiVersion: keda.sh/v1alpha1
+kind: ScaledObject
+metadata: {name: queue}
+spec:
+  scaleTargetRef: {name: shop}
+  initialCooldownPeriod: 7
+  triggers:
+  - {name: a, type: prometheus, useCachedMetrics: true, metadata: {query: shop-canary + shop-primary + shop}}
+  - {name: b, type: prometheus, metadata: {query: shop}}`)
+	r.canary.Spec.AutoscalerRef = &v1beta1.AutoscalerRef{Kind: "ScaledObject", Name: "queue"}
+	const rare = "{.metadata.annotations}{..minReplicaCount} {..initialCooldownPeriod} {..useCachedMetrics}"
+	r.settle(release.WorkloadWant{TargetScaler: new(false)})
+	id := r.promote()
+	r.expect("ScaledObject/queue", rare, `{"autoscaling.keda.sh/paused-replicas":"0"} 7 true`)
+	r.expect("ScaledObject/queue-primary", rare, " 7 true")
+	r.expect("ScaledObject/queue-primary", "{..query}", "shop-primary + shop-primary + shop-primary shop-primary")
+
+	r.canary.Spec.AutoscalerRef.PrimaryScalerQueries = map[string]string{"a": "given"}
+	r.settle(release.WorkloadWant{Primary: id, Promoting: true, TargetScaler: new(true)})
+	r.expect("ScaledObject/queue", rare, " 7 true")
+	r.expect("ScaledObject/queue-primary", "{..query}", "given shop")
+}
+
+func TestWorkloadBudgets(t *testing.T) {
+	shop := newWorkloadRig(t, "Deployment", workloadDeployment("shop", "")+workloadDeployment("cart", "")+`
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata: {name: web}
+spec: {maxUnavailable: 1, selector: {matchExpressions: [{key: app, operator: In, values: [shop, cart]}]}}`)
+	idle := release.WorkloadWant{Primary: shop.promote()}
+	shop.another("cart", "Deployment", "cart").promote()
+	shop.patch("PodDisruptionBudget/web", "", "spec: {maxUnavailable: null, minAvailable: 50%}")
+	shop.settle(idle)
+	shop.expect("PodDisruptionBudget/web-primary", "{.spec}", `{"minAvailable":"50%","selector":{"matchLabels":{"app":"shop-primary"}}}`)
+	shop.expect("PodDisruptionBudget/web-primary-cart", "{.spec.selector}", `{"matchLabels":{"app":"cart-primary"}}`)
+
+	// A pod with two budgets cannot be evicted at all.
+	shop.create(`{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: by-hand}, spec: {selector: {matchLabels: {app: shop-primary}}}}`)
+	shop.settle(idle)
+	shop.expect("PodDisruptionBudget/web-primary", "{.kind}", "absent")
+	shop.remove("PodDisruptionBudget/by-hand")
+	shop.settle(idle)
+	shop.expect("PodDisruptionBudget/web-primary", "{.spec.minAvailable}", "50%")
+	shop.remove("PodDisruptionBudget/web")
+	shop.settle(idle)
+	shop.expect("PodDisruptionBudget/web-primary", "{.kind}", "absent")
+}
