@@ -33,6 +33,14 @@ rules:
   - patch
   - watch
 - apiGroups:
+  - ""
+  - events.k8s.io
+  resources:
+  - events
+  verbs:
+  - create
+  - patch
+- apiGroups:
   - apiextensions.k8s.io
   resources:
   - customresourcedefinitions
@@ -86,6 +94,14 @@ rules:
   - patch
   - watch
 - apiGroups:
+  - coordination.k8s.io
+  resources:
+  - leases
+  verbs:
+  - create
+  - get
+  - update
+- apiGroups:
   - discovery.k8s.io
   resources:
   - endpointslices
@@ -104,6 +120,22 @@ rules:
   - get
   - list
   - watch
+- apiGroups:
+  - flagger.app
+  resources:
+  - canaries
+  verbs:
+  - get
+  - list
+  - patch
+  - watch
+- apiGroups:
+  - flagger.app
+  resources:
+  - canaries/finalizers
+  - canaries/status
+  verbs:
+  - update
 - apiGroups:
   - flagger.app
   resources:
@@ -163,6 +195,21 @@ rules:
   - list
   - patch
   - watch
+- apiGroups:
+  - serin.dev
+  resources:
+  - canarycommands
+  verbs:
+  - delete
+  - get
+  - list
+  - watch
+- apiGroups:
+  - serin.dev
+  resources:
+  - canarycommands/status
+  verbs:
+  - update
 - apiGroups:
   - serving.knative.dev
   resources:

@@ -25,6 +25,7 @@ func NewRoot() *cobra.Command {
 		return fmt.Errorf("%w; see '%s --help'", err, cmd.CommandPath())
 	})
 	root.AddCommand(
+		newControllerCommand(),
 		newCRDsCommand(),
 		newVersionCommand(),
 	)

@@ -29,6 +29,9 @@ func (t *Tracker) Open(owner client.ObjectKey) *Session {
 // Close stops waking the owner for what it no longer reads.
 func (s *Session) Close() { s.tracker.keepOnly(s.owner, s.reads) }
 
+// Forget drops the reads so far, for an owner that is gone.
+func (s *Session) Forget() { clear(s.reads) }
+
 // Get implements client.Reader. An object outside the watched namespace is
 // not found, and a kind that is not installed gives a problem.MissingCRD.
 func (s *Session) Get(ctx context.Context, key client.ObjectKey, obj client.Object, _ ...client.GetOption) error {

@@ -27,6 +27,8 @@ func (m *machine) createPrimary() {
 		release.WaitingSince = nil
 		m.takeRevision()
 	}
+	// Whoever creates the primary has the target, so the Services come second.
+	m.want.Services = primary.Exists
 	if !m.stored(release.Revision) {
 		m.awaitOrStall("storing revision %s", release.Revision)
 		return

@@ -143,7 +143,7 @@ func (m *machine) passGate(hook v1beta1.HookType, result Result) bool {
 		return true
 	}
 	release.DueAt = m.nextCall(result)
-	m.doing = "waiting for approval: " + refusal(hook, result)
+	m.doing = "waiting for approval: " + result.Message
 	if release.ClosedGate != hook {
 		if event := m.warn(ReasonGateClosed, "%s", m.doing); !result.Muted {
 			event.Alert = SeverityWarn

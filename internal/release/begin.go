@@ -180,5 +180,5 @@ func (m *machine) test() {
 		return
 	}
 	release.DueAt = m.nextCall(result)
-	m.countFailure(refusal(v1beta1.HookPreRollout, result))
+	m.countFailure(result.Message)
 }

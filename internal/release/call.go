@@ -1,7 +1,6 @@
 package release
 
 import (
-	"fmt"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -112,12 +111,8 @@ func (m *machine) callPostRollout() {
 func (m *machine) noteHooks(hook v1beta1.HookType, result Result) {
 	switch {
 	case !result.Passed:
-		m.warn(ReasonHookFailed, "%s", refusal(hook, result))
+		m.warn(ReasonHookFailed, "%s", result.Message)
 	case m.spec.Hooks[hook]:
 		m.inform(ReasonHookPassed, "the %s hooks passed", hook)
 	}
-}
-
-func refusal(hook v1beta1.HookType, result Result) string {
-	return fmt.Sprintf("%s hook %s: %s", hook, result.Hook, result.Message)
 }

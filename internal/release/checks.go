@@ -143,7 +143,7 @@ func (m *machine) round() roundOutcome {
 
 func (m *machine) weigh(result Result) finding {
 	if !result.Passed {
-		return finding{roundFailed, ReasonHookFailed, refusal(v1beta1.HookRollout, result)}
+		return finding{roundFailed, ReasonHookFailed, result.Message}
 	}
 	if len(result.Readings) != len(m.spec.Checks) {
 		return finding{roundWarm, ReasonWarmingUp, "analysis.metrics changed while it was being read"}

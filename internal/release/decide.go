@@ -78,6 +78,8 @@ func Decide(spec Spec, status v1beta1.CanaryStatus, obs Observation, now time.Ti
 // returns false if nothing may be touched.
 func (m *machine) claim() bool {
 	switch {
+	case m.obs.Foreign, m.spec.Deleting && !m.obs.Target.Exists:
+		return false
 	case m.status.Workload == m.spec.Workload:
 		return true
 	case m.status.Workload != "" && m.status.Release != nil:
@@ -224,8 +226,8 @@ func (m *machine) enter(stage v1beta1.Stage) {
 func (m *machine) await(format string, args ...any) bool {
 	release := m.status.Release
 	m.doing, m.awaited = fmt.Sprintf(format, args...), true
-	if m.obs.WriteError != "" {
-		m.doing += "; " + m.obs.WriteError
+	if m.obs.Refusal != nil {
+		m.doing += "; " + m.obs.Refusal.Message
 	}
 	if release.WaitingSince == nil {
 		release.WaitingSince = stamp(m.now)

@@ -30,12 +30,8 @@ func (m *machine) beginHandBack() {
 
 func (m *machine) restore() {
 	release, target, primary := m.status.Release, m.obs.Target, m.obs.Primary
-	if !target.Exists {
-		m.handedBack = true
-		return
-	}
 	good := release.Revision
-	if target.Revision != good && (m.stored(good) || good != "" && primary.Revision == good) {
+	if target.Revision != good && !m.obs.Pinned && (m.stored(good) || good != "" && primary.Revision == good) {
 		if m.want.Restore = good; target.Revision != "" {
 			m.awaitOrStall("writing revision %s back to the target", good)
 			return
@@ -62,7 +58,7 @@ func (m *machine) restore() {
 func (m *machine) handBack() {
 	release := m.status.Release
 	m.want.Services, m.want.Apex = true, SideTarget
-	if m.obs.Target.Exists && (m.obs.Apex != SideTarget || !m.obs.Route.HandedBack) {
+	if m.obs.Apex != SideTarget || !m.obs.Route.HandedBack {
 		release.DueAt = nil
 		m.awaitOrStall("pointing the apex Service and the routes at the target")
 		return

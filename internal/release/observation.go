@@ -18,8 +18,11 @@ type Observation struct {
 	Route Route
 	// Problem is the first fault that a user must mend.
 	Problem *problem.Problem
-	// WriteError is why the API server last refused a write, until one succeeds.
-	WriteError string
+	// Foreign is set when the primary is somebody else's, so nothing may be touched.
+	Foreign bool
+	// Refusal is why the last Want could not be written. It stops no stage,
+	// since only another try shows whether it has been mended.
+	Refusal *problem.Problem
 	// Warnings are faults that stop nothing.
 	Warnings []string
 	// Results holds the answers to the Calls of earlier Decisions.
@@ -50,6 +53,9 @@ type Workloads struct {
 	Scaling         Scaling
 	// Autoscaled is set when the Canary has an autoscalerRef.
 	Autoscaled bool
+	// Pinned is set for a target that cannot be restored, because its routes
+	// name the good revision instead.
+	Pinned bool
 	// Stored lists the revisions that are stored whole.
 	Stored []v1beta1.Revision
 	// Images are the target's container images, for people to read.
@@ -149,7 +155,8 @@ type Command struct {
 type Result struct {
 	// Passed is set when all hooks agreed, or when a rollback hook signalled.
 	Passed bool
-	// Hook names the hook that refused or signalled, and Message its answer.
+	// Hook names the hook that refused or signalled, and Message is a sentence
+	// with its type, its name and its answer.
 	Hook, Message string
 	// Muted is set when that hook has muteAlert.
 	Muted bool

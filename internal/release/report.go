@@ -100,7 +100,7 @@ func (m *machine) lastCause() *problem.Problem {
 // health is Ready, and Reconciling or Stalled, as kstatus reads them.
 func (m *machine) health() []v1beta1.CanaryCondition {
 	revisions, primary := m.status.Revisions, m.obs.Primary
-	stall := cmp.Or(m.stall, m.obs.Problem)
+	stall := cmp.Or(m.stall, m.obs.Problem, m.obs.Refusal)
 	if m.obs.Problem != nil && m.awaited {
 		stall = m.obs.Problem
 	}
@@ -121,8 +121,6 @@ func (m *machine) health() []v1beta1.CanaryCondition {
 		return notReady(v1beta1.ConditionReconciling, "Suspended", m.doing)
 	case !idle:
 		return notReady(v1beta1.ConditionReconciling, cmp.Or(string(m.stage()), "Pending"), cmp.Or(m.doing, "in progress"))
-	case m.obs.WriteError != "":
-		return notReady(v1beta1.ConditionReconciling, "WriteRefused", m.obs.WriteError)
 	case !primary.Exists || primary.Available == 0 && primary.Desired > 0:
 		return notReady(v1beta1.ConditionReconciling, "PrimaryUnavailable", "the primary has no available pod")
 	}

@@ -1,0 +1,113 @@
+package cli
+
+import (
+	"flag"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/klog/v2"
+
+	"github.com/serin-dev/serin/internal/alert"
+	"github.com/serin-dev/serin/internal/router"
+	"github.com/serin-dev/serin/internal/workload"
+)
+
+// controllerFlags are Flagger's flags and Serin's few. They use the flag
+// package, as Flagger does, so each takes one dash or two.
+type controllerFlags struct {
+	kubeconfig, master, meshKubeconfig string
+	qps, burst                         int
+	namespace                          string
+	shard                              labels.Selector
+
+	provider, metricsServer string
+	workload                workload.Options
+	router                  router.Options
+	alerts                  alert.Global
+	outboundAllow           []string
+
+	proxyImage, agentImage string
+
+	workers        int
+	leaderElection bool
+	leaseNamespace string
+	port           string
+
+	logLevel, logEncoding string
+	replaceGlobals        bool
+	version               bool
+}
+
+func (f *controllerFlags) flagSet() *flag.FlagSet {
+	fs := flag.NewFlagSet("serin controller", flag.ContinueOnError)
+	fs.SetOutput(io.Discard)
+	f.shard = labels.Everything()
+
+	fs.StringVar(&f.kubeconfig, "kubeconfig", "", "The kubeconfig file. Defaults to kubectl's, then to the pod's service account.")
+	fs.StringVar(&f.master, "master", "", "The API server's address, in place of the kubeconfig's.")
+	fs.IntVar(&f.qps, "kubeconfig-qps", 100, "The most API requests a second, for each kind.")
+	fs.IntVar(&f.burst, "kubeconfig-burst", 250, "The most API requests at once, for each kind.")
+	fs.StringVar(&f.meshKubeconfig, "kubeconfig-service-mesh", "", "The kubeconfig of another cluster that holds the routing objects.")
+	fs.StringVar(&f.namespace, "namespace", "", "The one namespace to watch. Defaults to all.")
+	fs.Func("shard-selector", "A label `selector` for the Canaries of this replica. Each selector has its own lease.", func(text string) (err error) {
+		f.shard, err = labels.Parse(text)
+		return err
+	})
+
+	fs.StringVar(&f.provider, "mesh-provider", "istio", "The router of Canaries that name none.")
+	fs.StringVar(&f.metricsServer, "metrics-server", "http://prometheus:9090", "The Prometheus of Canaries that name none.")
+	listVar(fs, &f.workload.SelectorLabels, "selector-labels", "app,name,app.kubernetes.io/name",
+		"The label `keys` that can tell the primary's pods from the target's, in order of choice.")
+	listVar(fs, &f.workload.IncludeLabelPrefixes, "include-label-prefix", "",
+		"The `prefixes` of the labels and annotations to copy to primaries, or * for all.")
+	fs.BoolVar(&f.workload.TrackConfigs, "enable-config-tracking", true, "Release changes to the ConfigMaps and Secrets that a target uses.")
+	fs.StringVar(&f.router.IngressAnnotationsPrefix, "ingress-annotations-prefix", "nginx.ingress.kubernetes.io", "The prefix of NGINX's annotations.")
+	fs.StringVar(&f.router.IngressClass, "ingress-class", "", "The ingress class of Contour's HTTPProxies.")
+	fs.BoolVar(&f.router.NoCrossNamespaceRefs, "no-cross-namespace-refs", false, "Refuse references from a Canary to other namespaces.")
+	listVar(fs, &f.outboundAllow, "outbound-allow", "",
+		"The only `hosts` and CIDR ranges that hooks, alerts and metric queries may call. Defaults to all but link-local ones.")
+	f.alerts.AddFlags(fs)
+
+	fs.StringVar(&f.proxyImage, "gateway-proxy-image", "traefik:v3.7.1", "The Traefik image of provisioned gateways.")
+	fs.StringVar(&f.agentImage, "gateway-agent-image", "", "The Serin image that runs beside each provisioned proxy.")
+
+	fs.IntVar(&f.workers, "threadiness", 2, fmt.Sprintf("How many Canaries are reconciled at once. At least %d are.", minWorkers))
+	fs.Duration("control-loop-interval", 10*time.Second, "Accepted and unused: Serin watches instead of polling.")
+	fs.BoolVar(&f.leaderElection, "enable-leader-election", false, "Work only while holding the lease that Flagger also uses.")
+	fs.StringVar(&f.leaseNamespace, "leader-election-namespace", "kube-system", "The lease's namespace, unless -namespace is set.")
+	fs.StringVar(&f.port, "port", "8080", "The port of /metrics and /healthz.")
+
+	fs.StringVar(&f.logLevel, "log-level", "debug", "debug, info, warn, error, fatal or panic.")
+	fs.StringVar(&f.logEncoding, "zap-encoding", "json", "json or console.")
+	fs.BoolVar(&f.replaceGlobals, "zap-replace-globals", false, "Make this logger zap's global one.")
+	fs.BoolVar(&f.version, "version", false, "Print the version and exit.")
+	return fs
+}
+
+func parseControllerFlags(args []string, getenv func(string) string) (*controllerFlags, error) {
+	f := &controllerFlags{}
+	fs := f.flagSet()
+	klog.InitFlags(fs)
+	if err := fs.Parse(args); err != nil {
+		return nil, fmt.Errorf("%w; see 'serin controller -help'", err)
+	}
+	if fs.NArg() > 0 {
+		return nil, fmt.Errorf("unexpected argument %q: give a boolean flag its value as -flag=false", fs.Arg(0))
+	}
+	f.router.RemoteMesh = f.meshKubeconfig != ""
+	return f, f.alerts.Complete(getenv)
+}
+
+// listVar declares a flag that holds a comma-separated list.
+func listVar(fs *flag.FlagSet, list *[]string, name, value, usage string) {
+	set := func(text string) error {
+		*list = strings.FieldsFunc(text, func(r rune) bool { return r == ',' || r == ' ' })
+		return nil
+	}
+	_ = set(value)
+	fs.Func(name, usage, set)
+	fs.Lookup(name).DefValue = value
+}

@@ -1,0 +1,53 @@
+package canary
+
+import (
+	"context"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/serin-dev/serin/api/flagger/v1beta1"
+	"github.com/serin-dev/serin/internal/alert"
+	"github.com/serin-dev/serin/internal/release"
+)
+
+// maxMessage is below the API server's limit for an event's text.
+const maxMessage = 1000
+
+// announce sends events to the log, the API, the event hooks and the channels.
+func (p *pass) announce(ctx context.Context, events []release.Event) {
+	for _, event := range events {
+		kind, reason, message := corev1.EventTypeNormal, string(event.Reason), shorten(event.Message)
+		if event.Warning {
+			kind = corev1.EventTypeWarning
+		}
+		log.FromContext(ctx).Info(message, "reason", reason)
+		p.recorder.Eventf(p.canary, nil, kind, reason, "Release", "%s", message)
+		p.Alerts.Event(p.canary, alert.Event{Type: kind, Reason: reason, Message: message})
+		if event.Alert != "" {
+			p.Alerts.Alert(p.canary, alert.Alert{Severity: v1beta1.Severity(event.Alert), Message: message, Fields: p.fields(event)})
+		}
+	}
+}
+
+func (p *pass) fields(event release.Event) []alert.Field {
+	subject := p.canary
+	if event.Ending != nil {
+		// The next release may have begun already.
+		subject = subject.DeepCopy()
+		subject.Status.Release = nil
+	}
+	fields := alert.ReleaseFields(subject)
+	if event.Reason == release.ReasonInitialized || event.Reason == release.ReasonNewRevision {
+		fields = append(fields, alert.PlanFields(subject)...)
+	}
+	return fields
+}
+
+func shorten(message string) string {
+	if len(message) <= maxMessage {
+		return message
+	}
+	return strings.ToValidUTF8(message[:maxMessage], "") + "…"
+}

@@ -1,0 +1,184 @@
+// Package canary is the Canary reconciler. It observes, lets release.Decide
+// decide, stores the status, and only then acts.
+package canary
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/go-logr/logr"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/client-go/tools/events"
+	"k8s.io/client-go/util/workqueue"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/serin-dev/serin/api/flagger/v1beta1"
+	"github.com/serin-dev/serin/api/serin/v1alpha1"
+	"github.com/serin-dev/serin/internal/alert"
+	"github.com/serin-dev/serin/internal/hook"
+	"github.com/serin-dev/serin/internal/kube"
+	"github.com/serin-dev/serin/internal/metrics/check"
+	"github.com/serin-dev/serin/internal/problem"
+	"github.com/serin-dev/serin/internal/release"
+	"github.com/serin-dev/serin/internal/router"
+	"github.com/serin-dev/serin/internal/telemetry"
+	"github.com/serin-dev/serin/internal/workload"
+)
+
+// +kubebuilder:rbac:groups=flagger.app,resources=canaries,verbs=get;list;watch;patch
+// +kubebuilder:rbac:groups=flagger.app,resources=canaries/status;canaries/finalizers,verbs=update
+// +kubebuilder:rbac:groups=events.k8s.io,resources=events,verbs=create;patch
+
+const (
+	firstRetry, lastRetry = 20 * time.Millisecond, 10 * time.Second
+	// conflictRetry is a fallback: the write that won wakes the Canary sooner.
+	conflictRetry = time.Second
+)
+
+// Options is what the reconciler works with.
+type Options struct {
+	// Cluster holds the Canaries. Mesh holds the routing objects, if another does.
+	Cluster, Mesh *kube.Cluster
+	// Shard selects this replica's Canaries.
+	Shard   labels.Selector
+	Workers int
+	// Provider is the router of Canaries that name none.
+	Provider string
+	Workload workload.Options
+	Router   router.Options
+
+	Hooks     *hook.Caller
+	Checker   *check.Checker
+	Alerts    *alert.Dispatcher
+	Telemetry *telemetry.Recorder
+}
+
+type reconciler struct {
+	Options
+	local, mesh *kube.Tracker
+	// commands reads from the cache, by the Canary's name.
+	commands client.Reader
+	recorder events.EventRecorder
+
+	mu       sync.Mutex
+	memories map[client.ObjectKey]*memory
+}
+
+// memory is all that is held for a Canary outside the API. Losing it costs a
+// repeated call, no more.
+type memory struct {
+	calls   calls
+	refusal *problem.Problem
+	// paused names the target while Serin has it paused.
+	paused string
+}
+
+// Setup adds the reconciler to a manager.
+func Setup(ctx context.Context, mgr ctrl.Manager, options Options) error {
+	r := &reconciler{
+		Options: options, local: options.Cluster.NewTracker(), commands: mgr.GetCache(),
+		recorder: mgr.GetEventRecorder(kube.Manager), memories: map[client.ObjectKey]*memory{},
+	}
+	if err := mgr.GetFieldIndexer().IndexField(ctx, &v1alpha1.CanaryCommand{}, byCanary, canaryOf); err != nil {
+		return fmt.Errorf("watching CanaryCommands: %w", err)
+	}
+	builder := ctrl.NewControllerManagedBy(mgr).
+		For(&v1beta1.Canary{}).
+		Watches(&v1alpha1.CanaryCommand{}, handler.EnqueueRequestsFromMapFunc(commandTarget)).
+		WatchesRawSource(r.local).
+		WithLogConstructor(func(request *reconcile.Request) logr.Logger {
+			if request == nil {
+				return mgr.GetLogger()
+			}
+			return mgr.GetLogger().WithValues("canary", request.Name+"."+request.Namespace)
+		}).
+		WithOptions(controller.Options{
+			MaxConcurrentReconciles: options.Workers,
+			RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](firstRetry, lastRetry),
+		})
+	if options.Mesh != nil {
+		r.mesh = options.Mesh.NewTracker()
+		builder = builder.WatchesRawSource(r.mesh)
+	}
+	return builder.Complete(r)
+}
+
+// pass is one reconcile of one Canary.
+type pass struct {
+	*reconciler
+	*memory
+	key         client.ObjectKey
+	canary      *v1beta1.Canary
+	local, mesh *kube.Session
+}
+
+func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+	p := &pass{reconciler: r, memory: r.remember(request.NamespacedName), key: request.NamespacedName}
+	p.local = r.local.Open(p.key)
+	defer p.local.Close()
+	if p.mesh = p.local; r.mesh != nil {
+		p.mesh = r.mesh.Open(p.key)
+		defer p.mesh.Close()
+	}
+
+	wake, err := p.run(ctx)
+	switch {
+	case isRace(err):
+		return reconcile.Result{RequeueAfter: conflictRetry}, nil
+	case err != nil || wake.IsZero():
+		return reconcile.Result{}, err
+	}
+	return reconcile.Result{RequeueAfter: max(time.Until(wake), time.Millisecond)}, nil
+}
+
+func (p *pass) run(ctx context.Context) (time.Time, error) {
+	var err error
+	if p.canary, err = kube.Find[v1beta1.Canary](ctx, p.local, p.key.Namespace, p.key.Name); err != nil {
+		return time.Time{}, err
+	}
+	if p.canary == nil || !p.Shard.Matches(labels.Set(p.canary.Labels)) || p.canary.DeletionTimestamp != nil && !hasFinalizer(p.canary) {
+		return time.Time{}, p.forget(ctx)
+	}
+	seen, err := p.observe(ctx)
+	if err != nil {
+		return time.Time{}, err
+	}
+	decision := release.Decide(seen.spec, p.canary.Status, seen.Observation, time.Now())
+	return decision.Wake, p.act(ctx, seen, decision)
+}
+
+func (r *reconciler) remember(key client.ObjectKey) *memory {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.memories[key] == nil {
+		r.memories[key] = &memory{}
+	}
+	return r.memories[key]
+}
+
+// forget lets go of a Canary that was deleted, or that another shard now has.
+func (p *pass) forget(ctx context.Context) error {
+	p.calls.cancelAll()
+	p.Telemetry.Forget(p.key.Namespace, p.key.Name)
+	if err := p.tidyAfterDeletion(ctx); err != nil {
+		return err
+	}
+	p.local.Forget()
+	p.reconciler.mu.Lock()
+	defer p.reconciler.mu.Unlock()
+	delete(p.memories, p.key)
+	return nil
+}
+
+// isRace reports whether err only says that somebody else wrote first.
+func isRace(err error) bool {
+	return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || errors.Is(err, errStale)
+}
