@@ -61,6 +61,10 @@ func (k *knative) observe(ctx context.Context, into *Snapshot) (err error) {
 		if state.Primary, err = k.readiness(ctx, k.promoted); err != nil {
 			return err
 		}
+		if k.canary.DeletionTimestamp != nil {
+			// A hand-back leaves the Service's traffic on the primary's Revision.
+			state.Target = state.Primary
+		}
 	}
 	state.Stored, err = k.stored(ctx)
 	return errors.Join(k.refuseAutoscaler("Knative Service"), err)
@@ -97,8 +101,7 @@ func (k *knative) stored(ctx context.Context) ([]v1beta1.Revision, error) {
 	}), err
 }
 
-// plan ignores want.Restore: the router hands back by leaving the traffic on
-// the primary's Revision, and a restored template would be a new one.
+// plan ignores want.Restore, since a restored template would be a new Revision.
 func (k *knative) plan(ctx context.Context, want release.WorkloadWant, into *plan) {
 	live := among(k.current, k.promoted)
 	k.store.plan(ctx, want, live, nil, into)
