@@ -243,8 +243,8 @@ spec:
                         - message: set both canary and primary, or neither
                           rule: has(self.canary) == has(self.primary)
                       deadline:
-                        description: How long after first traffic an undecided release
-                          is inconclusive. Defaults to 1h.
+                        description: How long the judge may hold a step before the
+                          release is inconclusive. Defaults to 1h.
                         maxLength: 20
                         pattern: ^([0-9]{1,5}(\.[0-9]+)?(h|m|s))+$
                         type: string
@@ -2117,8 +2117,11 @@ spec:
                       read again.
                     format: date-time
                     type: string
+                  error:
+                    description: Why that cannot be read.
+                    type: string
                   failingSince:
-                    description: Since when the source has not answered.
+                    description: Since when it cannot be read.
                     format: date-time
                     type: string
                   fuse:

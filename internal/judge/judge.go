@@ -70,7 +70,7 @@ func Suspend(old *v1beta1.JudgeStatus, why string) *v1beta1.JudgeStatus {
 	if old != nil {
 		s = old.DeepCopy()
 	}
-	s.Since, s.StepStart, s.StepWindows, s.FailingSince = nil, nil, 0, nil
+	s.Since, s.StepStart, s.StepWindows, s.Error, s.FailingSince = nil, nil, 0, "", nil
 	if s.Verdict == v1beta1.JudgeNoEvidence {
 		s.Message = why
 	}
@@ -82,6 +82,9 @@ func resume(old *v1beta1.JudgeStatus, start time.Time) *v1beta1.JudgeStatus {
 	s := old.DeepCopy()
 	if s == nil || !intact(s) {
 		s = &v1beta1.JudgeStatus{Verdict: v1beta1.JudgeNoEvidence, Checks: []check{newCheck(checkErrors, 0)}}
+		if old != nil {
+			s.Cursor = old.Cursor.DeepCopy()
+		}
 	}
 	at := &metav1.MicroTime{Time: start.Truncate(time.Microsecond)}
 	if s.Since == nil {

@@ -24,7 +24,9 @@ func (m *machine) interrupted() bool {
 	case !target.Exists:
 		m.rollBack(ReasonTargetGone, "the target was deleted")
 	case !m.spec.SkipAnalysis && m.rollbackSignalled():
-	case (release.Step > 0 || !m.dark()) && stage != v1beta1.StageStarting && target.Observed && target.Available == 0:
+	case m.consultJudge():
+	case (release.Step > 0 || !m.dark()) && stage != v1beta1.StageStarting && target.Observed && target.Available == 0,
+		target.Unlisted && !m.dark():
 		m.loseCanary()
 	case m.obs.Problem != nil && stage != v1beta1.StageHeld:
 		if m.await("%s", m.obs.Problem.Message) {
@@ -260,12 +262,15 @@ func (m *machine) analyse() {
 		}
 		return
 	}
+	if !paused && m.awaitJudge() {
+		return
+	}
 	if release.DueAt == nil {
 		m.scheduleRound(m.now.Add(m.spec.Interval), end)
 	}
 	switch {
 	case m.round() != roundPassed:
-	case paused || m.now.Before(end):
+	case paused || m.now.Before(end) || !m.judgeAgrees():
 		m.scheduleRound(release.DueAt.Time, end)
 	default:
 		m.enter(v1beta1.StageGating)

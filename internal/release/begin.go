@@ -76,7 +76,7 @@ func (m *machine) begin() {
 	if m.status.Phase != v1beta1.PhaseWaiting {
 		m.status.Phase = v1beta1.PhaseProgressing
 	}
-	m.status.FailedChecks, m.status.Iterations, m.status.Checks = 0, 0, nil
+	m.status.FailedChecks, m.status.Iterations, m.status.Checks, m.status.Judge = 0, 0, nil, nil
 	m.inform(ReasonNewRevision, "releasing revision %s (%s)", release.Revision, strings.Join(release.Images, ", ")).Alert = SeverityInfo
 }
 

@@ -136,6 +136,7 @@ func (m *machine) retry() (string, error) {
 	switch {
 	case m.inStage(v1beta1.StageHeld):
 		release.Verdict, release.BlindSince, release.Hindrance, m.status.FailedChecks = nil, nil, "", 0
+		m.forgetEvidence()
 		m.enter(v1beta1.StageAnalysing)
 		return "the checks start again at this weight", nil
 	case m.inStage(v1beta1.StageStranded):

@@ -27,6 +27,8 @@ type Observation struct {
 	Warnings []string
 	// Results holds the answers to the Calls of earlier Decisions.
 	Results map[CallID]Result
+	// Evidence is what the judge's source has told.
+	Evidence Evidence
 	// Command is the oldest command that has no result yet.
 	Command *Command
 	// Nonce is a random number, for cookies.

@@ -1,6 +1,7 @@
 package release
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/serin-dev/serin/api/flagger/v1beta1"
@@ -29,6 +30,7 @@ type Spec struct {
 	Threshold int32
 	OnNoData  v1beta1.NoDataPolicy
 	OnFailure v1beta1.FailurePolicy
+	Judging   Judging
 
 	Interval, Deadline, Drain time.Duration
 	// PrimaryReady is the percentage of the primary's pods that must be available.
@@ -51,6 +53,7 @@ func Compile(canary *v1beta1.Canary, can Abilities) (Spec, error) {
 		Threshold:  canary.Threshold(),
 		OnNoData:   analysis.OnNoData,
 		OnFailure:  analysis.OnFailure,
+		Judging:    compileJudging(canary),
 		Interval:   canary.Interval(), Deadline: canary.ProgressDeadline(), Drain: canary.Drain(),
 		PrimaryReady: 100,
 		SkipAnalysis: canary.Spec.SkipAnalysis,
@@ -80,7 +83,7 @@ func Compile(canary *v1beta1.Canary, can Abilities) (Spec, error) {
 	if plan.ByReplicas {
 		spec.ReturnStep = 0
 	}
-	return spec, validate(analysis, can)
+	return spec, cmp.Or(validate(analysis, can), spec.validateJudging())
 }
 
 func validate(analysis v1beta1.CanaryAnalysis, can Abilities) error {

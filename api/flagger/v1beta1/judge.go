@@ -2,6 +2,11 @@ package v1beta1
 
 import (
 	"cmp"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -16,7 +21,7 @@ type Judge struct {
 	Source JudgeSource `json:"source,omitempty"`
 	// Your own counters, in place of the proxy's or the standard HTTP and gRPC ones.
 	Counters *JudgeCounters `json:"counters,omitempty"`
-	// How long after first traffic an undecided release is inconclusive. Defaults to 1h.
+	// How long the judge may hold a step before the release is inconclusive. Defaults to 1h.
 	// +kubebuilder:validation:MaxLength=20
 	// +kubebuilder:validation:Pattern=`^([0-9]{1,5}(\.[0-9]+)?(h|m|s))+$`
 	Deadline string `json:"deadline,omitempty"`
@@ -35,7 +40,7 @@ func (c *Canary) Judge() Judge {
 	return j
 }
 
-// Patience is how long after first traffic an undecided release is inconclusive.
+// Patience is how long the judge may hold a step before the release is inconclusive.
 func (j Judge) Patience() time.Duration { return durationOr(j.Deadline, time.Hour) }
 
 // JudgeMode is what the judge's verdict may do.
@@ -93,6 +98,35 @@ type JudgeCounters struct {
 	Primary map[string]string `json:"primary,omitempty"`
 }
 
+var labelName = regexp.MustCompile(`^[a-zA-Z_][a-zA-Z0-9_]*$`)
+
+// Validate checks the labels and their patterns, which a schema cannot. The error starts with the field.
+func (c *JudgeCounters) Validate() error {
+	if c == nil {
+		return nil
+	}
+	fields := map[string]map[string]string{
+		"requests.labels": c.Requests.Labels, "failures.labels": c.Failures.Labels, "canary": c.Canary, "primary": c.Primary,
+	}
+	if c.Latency != nil {
+		fields["latency.labels"] = c.Latency.Labels
+	}
+	for _, field := range slices.Sorted(maps.Keys(fields)) {
+		for _, label := range slices.Sorted(maps.Keys(fields[field])) {
+			if !labelName.MatchString(label) || strings.HasPrefix(label, "__") {
+				return fmt.Errorf("%s: %q is not a label name: use letters, digits and _", field, label)
+			}
+			// A pattern must stand both alone and in the brackets that anchor it.
+			for _, form := range []string{"%s", "^(?s:%s)$"} {
+				if _, err := regexp.Compile(fmt.Sprintf(form, fields[field][label])); err != nil {
+					return fmt.Errorf("%s.%s: %w: write an RE2 regular expression", field, label, err)
+				}
+			}
+		}
+	}
+	return nil
+}
+
 // JudgeSeries selects the series of one metric.
 type JudgeSeries struct {
 	// The metric's name.
@@ -130,7 +164,9 @@ type JudgeStatus struct {
 	Message string `json:"message,omitempty"`
 	// What is being read.
 	Source string `json:"source,omitempty"`
-	// Since when the source has not answered.
+	// Why that cannot be read.
+	Error string `json:"error,omitempty"`
+	// Since when it cannot be read.
 	FailingSince *metav1.Time `json:"failingSince,omitempty"`
 	// Since when both versions have served like clients.
 	Since *metav1.MicroTime `json:"since,omitempty"`
