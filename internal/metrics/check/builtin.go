@@ -18,6 +18,9 @@ import (
 )
 
 func (r *round) builtIn(ctx context.Context, m v1beta1.Metric) (reading release.Reading, err error) {
+	if r.BuiltIn != nil {
+		return r.BuiltIn(ctx, m, r.window(m))
+	}
 	server, err := r.Prometheus(r.Canary)
 	if err != nil {
 		return reading, err

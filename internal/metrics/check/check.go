@@ -69,6 +69,8 @@ type Request struct {
 	Reader client.Reader
 	// Since is when this revision first got traffic. Built-in checks look no further back.
 	Since time.Time
+	// BuiltIn, if set, answers the built-in checks in Prometheus's place.
+	BuiltIn func(context.Context, v1beta1.Metric, builtin.Window) (release.Reading, error)
 }
 
 // Read returns one Reading for each of analysis.metrics, in order.
