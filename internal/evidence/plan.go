@@ -1,0 +1,152 @@
+package evidence
+
+import (
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/serin-dev/serin/api/flagger/v1beta1"
+	"github.com/serin-dev/serin/internal/evidence/counter"
+	"github.com/serin-dev/serin/internal/metrics/catalog"
+)
+
+// Plan says which series to look for, and where.
+type Plan struct {
+	// Targets are the pods that Scrape reads.
+	Targets []Target
+	traffic []traffic
+}
+
+// traffic is the ways to measure one protocol on one port, best first.
+type traffic struct {
+	port int32
+	sets []*set
+}
+
+// set is a family of series that measures both roles.
+type set struct {
+	catalog.Set
+	// failures is each role's counter of failures, where the user named one.
+	failures [2]catalog.Selector
+}
+
+var roles = [...]counter.Role{counter.Canary, counter.Primary}
+
+func (s *set) side(role counter.Role) catalog.Series {
+	if role == counter.Primary {
+		return s.Primary
+	}
+	return s.Canary
+}
+
+// NewPlan lists the catalogue's series for a subject, or the user's own if there are any.
+func NewPlan(s catalog.Subject, own *v1beta1.JudgeCounters) (*Plan, error) {
+	if own != nil {
+		if err := own.Validate(); err != nil {
+			return nil, fmt.Errorf("analysis.judge.counters.%w", err)
+		}
+		return &Plan{traffic: []traffic{{sets: []*set{ownSet(s, own)}}}}, nil
+	}
+	p := &Plan{}
+	for _, t := range catalog.For(s) {
+		next := traffic{port: t.Port}
+		for _, found := range t.Sets {
+			next.sets = append(next.sets, &set{Set: found})
+		}
+		p.traffic = append(p.traffic, next)
+	}
+	return p, nil
+}
+
+// ownSet describes the user's own counters, which must be valid.
+func ownSet(subject catalog.Subject, own *v1beta1.JudgeCounters) *set {
+	by := [2]catalog.Matchers{matchers(own.Canary), matchers(own.Primary)}
+	if len(own.Canary) == 0 {
+		by = [2]catalog.Matchers{byPod(subject.Namespace, subject.Canary), byPod(subject.Namespace, subject.Primary)}
+	}
+	s := &set{Set: catalog.Set{Name: own.Requests.Name}}
+	for role, side := range []*catalog.Series{counter.Canary: &s.Canary, counter.Primary: &s.Primary} {
+		if by[role] == nil {
+			continue
+		}
+		selector := func(series v1beta1.JudgeSeries) catalog.Selector {
+			return catalog.Selector{Name: series.Name, Matchers: slices.Concat(by[role], matchers(series.Labels))}
+		}
+		side.Requests, s.failures[role] = selector(own.Requests), selector(own.Failures)
+		if own.Latency != nil {
+			side.Latency, side.Unit = selector(*own.Latency), unitOf(own.Latency.Name)
+		}
+	}
+	return s
+}
+
+func matchers(labels map[string]string) (ms catalog.Matchers) {
+	for _, label := range slices.Sorted(maps.Keys(labels)) {
+		ms = append(ms, catalog.Like(label, labels[label]))
+	}
+	return ms
+}
+
+func byPod(namespace string, side catalog.Side) catalog.Matchers {
+	if len(side.Pods) == 0 {
+		return nil
+	}
+	names := make([]string, len(side.Pods))
+	for i, pod := range side.Pods {
+		names[i] = regexp.QuoteMeta(pod)
+	}
+	return catalog.Matchers{catalog.Is("namespace", namespace), catalog.Like("pod", strings.Join(names, "|"))}
+}
+
+func unitOf(histogram string) time.Duration {
+	if strings.HasSuffix(histogram, "_milliseconds") || strings.HasSuffix(histogram, "_ms") {
+		return time.Millisecond
+	}
+	return time.Second
+}
+
+// choice is a set in use, and the ports that it measures.
+type choice struct {
+	*set
+	ports []int32
+}
+
+// choose picks a set for each kind of traffic: the best that has the primary's
+// series. A lesser one that already has the canary's would call a failing
+// version healthy until its pods are scraped. With no primary there is nothing
+// to compare, but the built-in checks can still read the canary's.
+func (p *Plan) choose(present func(*set, counter.Role) bool) (chosen []choice) {
+	for _, t := range p.traffic {
+		i := slices.IndexFunc(t.sets, func(s *set) bool { return present(s, counter.Primary) })
+		if i < 0 {
+			i = slices.IndexFunc(t.sets, func(s *set) bool { return present(s, counter.Canary) })
+		}
+		if i < 0 {
+			continue
+		}
+		same := func(c choice) bool { return c.Canary.Requests.String() == t.sets[i].Canary.Requests.String() }
+		if k := slices.IndexFunc(chosen, same); k >= 0 {
+			chosen[k].ports = append(chosen[k].ports, t.port)
+		} else {
+			chosen = append(chosen, choice{t.sets[i], []int32{t.port}})
+		}
+	}
+	return chosen
+}
+
+// describe names the chosen series, and what they cannot see.
+func describe(chosen []choice) (series, note string) {
+	var names, notes []string
+	for _, c := range chosen {
+		if !slices.Contains(names, c.Name) {
+			names = append(names, c.Name)
+		}
+		if c.Partial && !slices.Contains(notes, c.Note) {
+			notes = append(notes, c.Note)
+		}
+	}
+	return strings.Join(names, ", "), strings.Join(notes, "; ")
+}

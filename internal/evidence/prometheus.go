@@ -1,0 +1,259 @@
+package evidence
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/prometheus/common/model"
+
+	"github.com/serin-dev/serin/internal/evidence/counter"
+	"github.com/serin-dev/serin/internal/judge"
+	"github.com/serin-dev/serin/internal/metrics/builtin"
+	"github.com/serin-dev/serin/internal/metrics/catalog"
+)
+
+const (
+	// assumedInterval stands in until two scrapes show the real one.
+	assumedInterval = time.Minute
+	// searchEvery is the pause between looks while there is nothing to read.
+	searchEvery = 5 * time.Second
+	// newPodGrace is how long after first traffic Prometheus may take to find a new pod.
+	newPodGrace = time.Minute
+	// commitDelay is how long after its timestamp a scrape can usually be read.
+	commitDelay = 200 * time.Millisecond
+)
+
+// Prometheus reads raw samples from a server with Prometheus's HTTP API.
+type Prometheus struct {
+	Server builtin.Querier
+
+	// chosen is the choice that was made for the plan.
+	plan     *Plan
+	chosen   []choice
+	interval time.Duration
+}
+
+// Read implements Source.
+func (p *Prometheus) Read(ctx context.Context, q Query) (Batch, error) {
+	// After downtime the past is replayed in pieces of a bounded size.
+	end := q.After.Add(judge.Baseline + time.Minute)
+	b := Batch{Behind: end.Before(q.Now), Through: q.After, Next: q.Now}
+	if !b.Behind {
+		end = q.Now
+	}
+	lookback := 3 * cmp.Or(p.interval, assumedInterval)
+	start := q.After
+	if !q.Began.IsZero() && q.Began.Before(start) && end.Before(q.Began.Add(newPodGrace)) {
+		start = q.Began
+	}
+	span := fmt.Sprintf("[%dms]", max(end.Sub(start), 0).Milliseconds()+lookback.Milliseconds())
+
+	if q.Plan != p.plan || len(p.chosen) == 0 {
+		if err := p.takeCensus(ctx, q.Plan, span, end); err != nil {
+			return b, err
+		}
+	}
+	targets, err := p.readTargets(ctx, span, end)
+	if err != nil {
+		return b, err
+	}
+	p.interval = cmp.Or(counter.Interval(targets), p.interval)
+	if !q.Began.Before(start) && p.interval > 0 {
+		countNewPodsFromZero(targets, q.Began, p.interval)
+	}
+
+	b.Series, b.Note = describe(p.chosen)
+	if b.Frames = counter.Frames(targets, q.After, end); len(b.Frames) > 0 {
+		b.Through = b.Frames[len(b.Frames)-1].End
+	}
+	if quiet := end.Add(-lookback); b.Through.Before(quiet) && p.interval < judge.Baseline/3 {
+		b.Through = quiet
+	} else if b.Behind && b.Through.Equal(q.After) {
+		b.Through = end
+	}
+	if !b.Behind {
+		b.Next = p.nextLook(b.Through, q.Now)
+	}
+	return b, nil
+}
+
+// nextLook is just after the next scrape is due, so that each is asked for about once.
+func (p *Prometheus) nextLook(through, now time.Time) time.Time {
+	overdue := now.Sub(through) - p.interval
+	switch {
+	case p.interval == 0 || overdue > p.interval:
+		return now.Add(searchEvery)
+	case overdue > 0:
+		return now.Add(max(time.Second, p.interval/10))
+	}
+	return through.Add(p.interval + commitDelay)
+}
+
+// takeCensus asks, in one query, which sets have series.
+func (p *Prometheus) takeCensus(ctx context.Context, plan *Plan, span string, at time.Time) error {
+	type candidate struct {
+		set  *set
+		role counter.Role
+	}
+	var candidates []candidate
+	var parts []string
+	for _, t := range plan.traffic {
+		for _, s := range t.sets {
+			for _, role := range roles {
+				if side := s.side(role); side.Requests.Name != "" {
+					parts = append(parts, fmt.Sprintf(`label_replace(count by (%s) (last_over_time(%s%s)), "serin_set", "%d", "", "")`,
+						strings.Join(s.OutcomeLabels(), ", "), withNative(side.Requests, side), span, len(candidates)))
+					candidates = append(candidates, candidate{s, role})
+				}
+			}
+		}
+	}
+	// With no candidates, the query still shows whether the server answers.
+	found, err := ask[model.Vector](ctx, p.Server, cmp.Or(strings.Join(parts, " or "), "vector(0)"), at)
+	if err != nil {
+		return err
+	}
+	present := map[candidate]bool{}
+	for _, sample := range found {
+		i, err := strconv.Atoi(string(sample.Metric["serin_set"]))
+		if err == nil && i >= 0 && i < len(candidates) && candidates[i].set.tellsOutcome(sample.Metric) {
+			present[candidates[i]] = true
+		}
+	}
+	p.plan, p.chosen = plan, plan.choose(func(s *set, role counter.Role) bool { return present[candidate{s, role}] })
+	return nil
+}
+
+// withNative selects a counter and, if it is a histogram's count, that histogram in native form.
+func withNative(s catalog.Selector, side catalog.Series) string {
+	if s.Name != side.Latency.Name+"_count" {
+		return s.String()
+	}
+	return anyOf(s.Matchers, s.Name, side.Latency.Name)
+}
+
+func anyOf(matchers catalog.Matchers, names ...string) string {
+	name := catalog.Like(model.MetricNameLabel, strings.Join(names, "|"))
+	return catalog.Selector{Matchers: append(catalog.Matchers{name}, matchers...)}.String()
+}
+
+// selectors lists the PromQL that covers a set's series.
+func (s *set) selectors() (all []string) {
+	for _, role := range roles {
+		side := s.side(role)
+		if side.Requests.Name == "" {
+			continue
+		}
+		all = append(all, side.Requests.String())
+		if s.failures[role].Name != "" {
+			all = append(all, s.failures[role].String())
+		}
+		if name := side.Latency.Name; name != "" {
+			all = append(all, anyOf(side.Latency.Matchers, name, name+"_bucket"))
+		}
+	}
+	return all
+}
+
+// stream is the samples of one series, and what it is used for.
+type stream struct {
+	uses    []use
+	samples map[model.Time]value
+}
+
+func (p *Prometheus) readTargets(ctx context.Context, span string, at time.Time) ([]counter.Target, error) {
+	byTarget := map[[2]model.LabelValue][]stream{}
+	for _, c := range p.chosen {
+		for _, selector := range c.selectors() {
+			matrix, err := ask[model.Matrix](ctx, p.Server, selector+span, at)
+			if err != nil {
+				return nil, err
+			}
+			for _, series := range matrix {
+				target := [2]model.LabelValue{series.Metric[model.JobLabel], series.Metric[model.InstanceLabel]}
+				byTarget[target] = append(byTarget[target], stream{c.uses(series.Metric), samplesOf(series)})
+			}
+		}
+	}
+	var targets []counter.Target
+	for _, streams := range byTarget {
+		targets = append(targets, scrapesOf(streams, at))
+	}
+	return targets, nil
+}
+
+func samplesOf(series *model.SampleStream) map[model.Time]value {
+	samples := make(map[model.Time]value, len(series.Values)+len(series.Histograms))
+	for _, v := range series.Values {
+		samples[v.Timestamp] = value{number: float64(v.Value)}
+	}
+	for _, h := range series.Histograms {
+		samples[h.Timestamp] = value{native: h.Histogram}
+	}
+	return samples
+}
+
+// scrapesOf puts one target's samples back into the scrapes they came from.
+func scrapesOf(streams []stream, now time.Time) (target counter.Target) {
+	seen := map[model.Time]bool{}
+	for _, s := range streams {
+		for at := range s.samples {
+			seen[at] = true
+		}
+	}
+	times := slices.Sorted(maps.Keys(seen))
+	last := make([]*value, len(streams))
+	for k, at := range times {
+		one, partial := newScrape(), false
+		for i, s := range streams {
+			// A series with a hole keeps its last value: taking it for new would count its past again.
+			if v, ok := s.samples[at]; ok {
+				last[i] = &v
+			} else if last[i] == nil {
+				continue
+			} else if _, ok := s.samples[times[k-1]]; ok {
+				partial = true
+			}
+			for _, u := range s.uses {
+				one.add(u, *last[i])
+			}
+		}
+		// The newest scrape may have been stored between two of our queries, or only in part.
+		if partial && k == len(times)-1 && now.Sub(at.Time()) < at.Sub(times[k-1]) {
+			break
+		}
+		target = append(target, one.finish(at.Time()))
+	}
+	return target
+}
+
+// countNewPodsFromZero keeps the first scrape of a canary pod that had no
+// series before its traffic began. It often holds the first errors.
+func countNewPodsFromZero(targets []counter.Target, began time.Time, interval time.Duration) {
+	for i, t := range targets {
+		if len(t) == 0 || !t[0].At.After(began) || t[0].At.After(began.Add(newPodGrace)) {
+			continue
+		}
+		if !slices.ContainsFunc(slices.Collect(maps.Values(t[0].Series)), func(s counter.Series) bool { return s.Role != counter.Canary }) {
+			targets[i] = slices.Insert(t, 0, counter.Scrape{At: t[0].At.Add(-interval)})
+		}
+	}
+}
+
+func ask[T model.Value](ctx context.Context, server builtin.Querier, query string, at time.Time) (result T, err error) {
+	answer, err := server.Instant(ctx, query, at)
+	if err != nil {
+		return result, err
+	}
+	result, ok := answer.(T)
+	if !ok {
+		return result, fmt.Errorf("the answer is a %s, not a %s", answer.Type(), result.Type())
+	}
+	return result, nil
+}

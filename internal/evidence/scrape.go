@@ -1,0 +1,194 @@
+package evidence
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/prometheus/common/model"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/serin-dev/serin/internal/evidence/counter"
+	"github.com/serin-dev/serin/internal/judge"
+)
+
+const (
+	scrapeEvery       = time.Second
+	scrapeConcurrency = 16
+	// longestRound is the most time that one frame may cover. After a longer stop, counting starts afresh.
+	longestRound = 10 * time.Second
+)
+
+// ErrNoTargets means that Scrape has no pod to read.
+var ErrNoTargets = errors.New("no pod to scrape: set service.monitor, or route through a Gateway that Serin provisions")
+
+// Target is a pod that serves metrics.
+type Target struct {
+	Namespace, Pod, URL string
+	// Own is set for the application's pods, and Canary for those of the new version.
+	Own, Canary bool
+}
+
+// Scrape reads the pods themselves. It has no past: counting starts at its first Read.
+type Scrape struct {
+	Fetcher *Fetcher
+	// Keep is how much of the canary's past the built-in checks need.
+	Keep time.Duration
+
+	// last has each target that was ever listed, with its page if the latest round got one.
+	last   map[Target]*page
+	lastAt time.Time
+
+	mu   sync.Mutex
+	past past
+}
+
+// page is the series of one target that some set wants.
+type page struct{ samples model.Vector }
+
+// Read implements Source. Each call is one round of scrapes.
+func (s *Scrape) Read(ctx context.Context, q Query) (Batch, error) {
+	// Rounds fall on whole seconds, so that releases behind one proxy share its page.
+	b := Batch{Through: q.After, Next: q.Now.Truncate(scrapeEvery).Add(scrapeEvery)}
+	at := q.Now.Truncate(time.Millisecond)
+	pages, err := s.fetchAll(ctx, q.Plan)
+	before, since := s.last, s.lastAt
+	s.last, s.lastAt = pages, at
+	if err != nil {
+		s.rememberFault(err)
+		return b, err
+	}
+	chosen := q.choose(func(set *set, role counter.Role) bool { return set.isOn(pages, role) })
+	b.Series, b.Note = describe(chosen)
+	if at.Sub(since) > longestRound {
+		s.remember(at, chosen, nil)
+		return b, nil
+	}
+
+	total := judge.Frame{Start: since, End: at}
+	parts := make([]judge.Counts, len(chosen))
+	for i, c := range chosen {
+		if f := c.between(before, pages); counter.Sound(f) {
+			parts[i], total.Canary, total.Primary = f.Canary, total.Canary.Plus(f.Canary), total.Primary.Plus(f.Primary)
+		}
+	}
+	s.remember(at, chosen, parts)
+	if at.After(q.After) {
+		b.Frames, b.Through = []judge.Frame{total}, at
+	}
+	return b, nil
+}
+
+// between counts what the targets served between two rounds.
+func (s *set) between(before, after map[Target]*page) (f judge.Frame) {
+	for target, now := range after {
+		then, listed := before[target]
+		if !listed && target.Canary {
+			then = &page{} // A canary pod that has just become ready has served nothing else.
+		}
+		if then != nil && now != nil {
+			counter.Add(&f, s.read(then), s.read(now))
+		}
+	}
+	return f
+}
+
+func (s *set) read(p *page) counter.Scrape {
+	one := newScrape()
+	for _, sample := range p.samples {
+		for _, u := range s.uses(sample.Metric) {
+			one.add(u, value{float64(sample.Value), sample.Histogram})
+		}
+	}
+	return one.finish(time.Time{})
+}
+
+func (s *set) isOn(pages map[Target]*page, role counter.Role) bool {
+	requests := s.side(role).Requests
+	for _, p := range pages {
+		if p != nil && slices.ContainsFunc(p.samples, func(sample *model.Sample) bool {
+			return requests.Matches(sample.Metric) && s.tellsOutcome(sample.Metric)
+		}) {
+			return true
+		}
+	}
+	return false
+}
+
+// fetchAll returns an error only if no target answered.
+func (s *Scrape) fetchAll(ctx context.Context, plan *Plan) (map[Target]*page, error) {
+	pages, faults := make([]*page, len(plan.Targets)), make([]error, len(plan.Targets))
+	var group errgroup.Group
+	group.SetLimit(scrapeConcurrency)
+	ctx, cancel := context.WithTimeout(ctx, scrapeTimeout)
+	defer cancel()
+	for i, t := range plan.Targets {
+		group.Go(func() error {
+			if faults[i] = ctx.Err(); faults[i] == nil {
+				pages[i], faults[i] = s.fetch(ctx, plan, t)
+			}
+			return nil
+		})
+	}
+	_ = group.Wait()
+
+	all := map[Target]*page{}
+	for known := range s.last {
+		all[known] = nil
+	}
+	for i, t := range plan.Targets {
+		all[t] = pages[i]
+	}
+	switch {
+	case len(pages) == 0:
+		return all, ErrNoTargets
+	case !slices.Contains(faults, nil):
+		return all, fmt.Errorf("pod %s: %w", plan.Targets[0].Pod, faults[0])
+	}
+	return all, nil
+}
+
+func (s *Scrape) fetch(ctx context.Context, plan *Plan, t Target) (*page, error) {
+	families, err := s.Fetcher.fetch(ctx, t.URL)
+	if err != nil {
+		return nil, err
+	}
+	p := &page{}
+	for _, family := range families {
+		sets := plan.setsOf(family.GetName())
+		if len(sets) == 0 {
+			continue
+		}
+		for _, sample := range flatten(family) {
+			if t.Own {
+				sample.Metric["namespace"], sample.Metric["pod"] = model.LabelValue(t.Namespace), model.LabelValue(t.Pod)
+			}
+			if slices.ContainsFunc(sets, func(s *set) bool { return len(s.uses(sample.Metric)) > 0 }) {
+				p.samples = append(p.samples, sample)
+			}
+		}
+	}
+	return p, nil
+}
+
+// setsOf lists the sets that may want a metric family.
+func (p *Plan) setsOf(family string) (sets []*set) {
+	related := func(name string) bool {
+		return name != "" && (strings.HasPrefix(name, family) || strings.HasPrefix(family, name))
+	}
+	for _, t := range p.traffic {
+		for _, s := range t.sets {
+			for _, role := range roles {
+				if side := s.side(role); related(side.Requests.Name) || related(side.Latency.Name) || related(s.failures[role].Name) {
+					sets = append(sets, s)
+					break
+				}
+			}
+		}
+	}
+	return sets
+}
