@@ -27,6 +27,7 @@ func NewRoot() *cobra.Command {
 	root.AddCommand(
 		newControllerCommand(),
 		newCRDsCommand(),
+		newLoadtesterCommand(),
 		newVersionCommand(),
 	)
 	return root

@@ -1,0 +1,158 @@
+// Package load generates HTTP and gRPC traffic from the command lines of hey and ghz.
+package load
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/serin-dev/serin/internal/outbound"
+)
+
+const maxWorkers = 1000
+
+// ErrNotBuiltIn marks a command line that only a shell or the real program can run.
+var ErrNotBuiltIn = errors.New("not built in")
+
+// Env is what a run may reach.
+type Env struct {
+	Guard *outbound.Guard
+	// Files is the absolute path of the one directory that a command line may read from.
+	Files string
+}
+
+// Run sends the load and returns what came back.
+type Run func(ctx context.Context) (Summary, error)
+
+// Parse reads a hey or ghz command line.
+func Parse(command string, env Env) (Run, error) {
+	words, err := split(command)
+	if err != nil {
+		return nil, err
+	}
+	var run Run
+	switch words[0] {
+	case "hey":
+		run, err = parseHey(words[1:], env)
+	case "ghz":
+		run, err = parseGhz(words[1:], env)
+	default:
+		return nil, fmt.Errorf("only hey and ghz are built in; this command is %w", ErrNotBuiltIn)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", words[0], err)
+	}
+	return run, nil
+}
+
+// Summary counts a run's requests.
+type Summary struct {
+	// Outcomes is keyed by HTTP status code, gRPC status name or "error".
+	Outcomes  map[string]int
+	Sent      int
+	Succeeded int
+}
+
+func (s Summary) String() string {
+	var text strings.Builder
+	fmt.Fprintf(&text, "%d of %d requests succeeded", s.Succeeded, s.Sent)
+	for _, outcome := range slices.Sorted(maps.Keys(s.Outcomes)) {
+		fmt.Fprintf(&text, "; %s: %d", outcome, s.Outcomes[outcome])
+	}
+	return text.String()
+}
+
+// pace is how much load to send.
+type pace struct {
+	workers int
+	// total is ignored when duration is set.
+	total    int
+	duration time.Duration
+	// limit ends a run of total requests early.
+	limit time.Duration
+	// perWorker and overall are requests a second. Zero means no limit.
+	perWorker, overall float64
+}
+
+func (p pace) validate() error {
+	switch {
+	case p.workers < 1 || p.workers > maxWorkers:
+		return fmt.Errorf("-c must be from 1 to %d", maxWorkers)
+	case p.duration < 0:
+		return errors.New("-z must not be negative")
+	case p.duration == 0 && p.total < 1:
+		return errors.New("-n must be at least 1")
+	case !(p.perWorker >= 0 && p.overall >= 0): // Also catches NaN.
+		return errors.New("the rate must not be negative")
+	}
+	return nil
+}
+
+// gap is the time between two requests of the whole run.
+func (p pace) gap() time.Duration {
+	perSecond := p.overall
+	if perSecond == 0 {
+		perSecond = p.perWorker * float64(p.workers)
+	}
+	if perSecond == 0 {
+		return 0
+	}
+	return time.Duration(min(float64(time.Second)/perSecond, float64(time.Hour)))
+}
+
+// drive calls send at the given pace. Requests in flight when the duration
+// ends may finish, because a cut would show in the release's metrics as a failure.
+func (p pace) drive(ctx context.Context, send func(ctx context.Context, n int) (outcome string, ok bool)) Summary {
+	turns := make(chan int)
+	summary := Summary{Outcomes: map[string]int{}}
+	var mu sync.Mutex
+	var workers sync.WaitGroup
+	for range p.workers {
+		workers.Go(func() {
+			for n := range turns {
+				outcome, ok := send(ctx, n)
+				mu.Lock()
+				summary.Outcomes[outcome]++
+				summary.Sent++
+				if ok {
+					summary.Succeeded++
+				}
+				mu.Unlock()
+			}
+		})
+	}
+	p.deal(ctx, turns)
+	workers.Wait()
+	return summary
+}
+
+func (p pace) deal(ctx context.Context, turns chan<- int) {
+	defer close(turns)
+	if length := cmp.Or(p.duration, p.limit); length > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, length)
+		defer cancel()
+	}
+	limiter := rate.NewLimiter(rate.Every(p.gap()), p.burst())
+	for n := 0; p.duration > 0 || n < p.total; n++ {
+		if limiter.Wait(ctx) != nil {
+			return
+		}
+		select {
+		case turns <- n:
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// burst is 10 ms of requests, so that a late timer does not lower a high rate.
+func (p pace) burst() int { return 1 + int(10*time.Millisecond/max(p.gap(), time.Microsecond)) }
