@@ -72,6 +72,10 @@ type CanarySpec struct {
 	RevertOnDeletion bool `json:"revertOnDeletion,omitempty"`
 	// Freeze everything but deletion.
 	Suspend bool `json:"suspend,omitempty"`
+
+	// Malformed says why the stored spec could not be read in full. While it is
+	// set, no other field can be trusted.
+	Malformed string `json:"-"`
 }
 
 // Provider names a router.

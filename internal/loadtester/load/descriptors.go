@@ -2,6 +2,7 @@ package load
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -30,9 +31,28 @@ type resolver interface {
 	FindDescriptorByName(protoreflect.FullName) (protoreflect.Descriptor, error)
 }
 
-// findMethod looks up --call, written as package.Service/Method or package.Service.Method.
+// method reads --call, written as package.Service/Method or package.Service.Method.
+func (g *ghz) method() protoreflect.FullName {
+	return protoreflect.FullName(strings.ReplaceAll(strings.TrimPrefix(g.call, "/"), "/", "."))
+}
+
+// callsHealth reports a call whose proto is linked in, so that a command line
+// which names the copy in Flagger's image works too.
+func (g *ghz) callsHealth() bool {
+	return string(g.method().Parent()) == health.Health_ServiceDesc.ServiceName
+}
+
+// checkFiles finds a missing proto while the caller is still there to hear of it.
+func (g *ghz) checkFiles() (err error) {
+	if file := cmp.Or(g.proto, g.protoset); file != "" && !g.callsHealth() {
+		_, err = g.env.read(file)
+	}
+	return err
+}
+
+// findMethod looks up --call.
 func (g *ghz) findMethod(ctx context.Context, conn *grpc.ClientConn) (protoreflect.MethodDescriptor, error) {
-	name := protoreflect.FullName(strings.ReplaceAll(strings.TrimPrefix(g.call, "/"), "/", "."))
+	name := g.method()
 	files, err := g.descriptors(ctx, conn, name.Parent())
 	if err != nil {
 		return nil, err
@@ -47,8 +67,7 @@ func (g *ghz) findMethod(ctx context.Context, conn *grpc.ClientConn) (protorefle
 
 func (g *ghz) descriptors(ctx context.Context, conn *grpc.ClientConn, service protoreflect.FullName) (resolver, error) {
 	switch {
-	case string(service) == health.Health_ServiceDesc.ServiceName:
-		// Linked in, so a command line that names the copy in Flagger's image works too.
+	case g.callsHealth():
 		return protoregistry.GlobalFiles, nil
 	case g.proto != "":
 		return g.compile(ctx)

@@ -52,7 +52,7 @@ func parseGhz(args []string, env Env) (Run, error) {
 	messages, dataErr := g.messages()
 	header, headerErr := g.header()
 	options, dialErr := g.dialOptions()
-	if err := errors.Join(g.validate(), dataErr, headerErr, dialErr); err != nil {
+	if err := errors.Join(g.validate(), g.checkFiles(), dataErr, headerErr, dialErr); err != nil {
 		return nil, err
 	}
 	return func(ctx context.Context) (Summary, error) {

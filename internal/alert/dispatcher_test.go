@@ -1,0 +1,98 @@
+package alert
+
+import (
+	"context"
+	"encoding/json"
+	"flag"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/serin-dev/serin/api/flagger/v1beta1"
+	"github.com/serin-dev/serin/internal/hook"
+	"github.com/serin-dev/serin/test/lab"
+)
+
+func TestADeadHookDelaysNoOtherAndOrderHolds(t *testing.T) {
+	hang, received := make(chan struct{}), make(chan hook.Payload, 50)
+	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/dead" {
+			<-hang
+			return
+		}
+		var payload hook.Payload
+		_ = json.NewDecoder(r.Body).Decode(&payload)
+		received <- payload
+	}))
+	defer server.Close()
+	defer close(hang)
+	c := cart()
+	c.Spec.Analysis.Webhooks = []v1beta1.Webhook{
+		{Type: v1beta1.HookEvent, URL: server.URL + "/dead", Timeout: "60m"},
+		{Type: v1beta1.HookEvent, URL: server.URL, Metadata: map[string]string{"team": "web", "eventType": "forged"}},
+	}
+	d := NewDispatcher(Config{})
+	for i := range cap(received) {
+		d.Event(c, Event{Type: "Normal", Message: strconv.Itoa(i)})
+	}
+	for i := range cap(received) {
+		got := (<-received).Metadata
+		if got["eventMessage"] != strconv.Itoa(i) || got["eventType"] != "Normal" || got["team"] != "web" || len(got["timestamp"]) != 13 {
+			t.Errorf("event %d is %v", i, got)
+		}
+	}
+	now, cancel := context.WithCancel(t.Context())
+	cancel()
+	d.Shutdown(now)
+}
+
+func TestAFullQueueLosesItsOldest(t *testing.T) {
+	q := newQueues()
+	started, proceed := make(chan struct{}), make(chan struct{})
+	q.add("a", func(context.Context) { close(started); <-proceed })
+	<-started
+	var ran []int
+	for i := range maxQueued + 2 {
+		if lost := q.add("a", func(context.Context) { ran = append(ran, i) }); lost != (i >= maxQueued) {
+			t.Errorf("job %d: lost is %t", i, lost)
+		}
+	}
+	close(proceed)
+	q.close(t.Context())
+	if len(ran) != maxQueued || ran[0] != 2 || len(q.waiting) != 0 {
+		t.Errorf("ran %d jobs from number %d, and kept %d queues", len(ran), ran[0], len(q.waiting))
+	}
+}
+
+func TestGlobalDestinations(t *testing.T) {
+	received := make(chan string, 10)
+	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		received <- r.URL.Path + " " + r.Header.Get("Authorization") + " " + string(body)
+	}))
+	defer server.Close()
+	for _, c := range []struct{ flags, want string }{
+		{"-slack-url URL/slack -slack-token flag -slack-channel ops", `/slack Bearer env {"channel":"ops","username":"flagger"`},
+		{"-slack-url URL/slack -msteams-url URL/teams", `/teams  {"type":"message"`},
+		{"-event-webhook URL/events", `/events  {"name":"cart"`},
+	} {
+		var global Global
+		flags := flag.NewFlagSet("", flag.ContinueOnError)
+		global.AddFlags(flags)
+		lab.Must(t, flags.Parse(strings.Fields(strings.ReplaceAll(c.flags, "URL", server.URL))))
+		lab.Must(t, global.Complete(func(name string) string { return map[string]string{"SLACK_TOKEN": "env"}[name] }))
+		d := NewDispatcher(Config{Global: global})
+		d.Alert(cart(), Alert{Message: "hello"})
+		d.Event(cart(), Event{Message: "hello"})
+		d.Shutdown(t.Context())
+		if len(received) != 1 {
+			t.Fatalf("%s: got %d requests", c.flags, len(received))
+		}
+		if got := <-received; !strings.HasPrefix(got, c.want) {
+			t.Errorf("%s: got %s", c.flags, got)
+		}
+	}
+}
