@@ -15,9 +15,10 @@ import (
 
 // Plan says which series to look for, and where.
 type Plan struct {
-	// Targets are the pods that Scrape reads.
-	Targets []Target
-	traffic []traffic
+	// Targets are the pods that Scrape reads, and NoTargets says why they could not be listed.
+	Targets   []Target
+	NoTargets error
+	traffic   []traffic
 }
 
 // traffic is the ways to measure one protocol on one port, best first.

@@ -31,7 +31,8 @@ const (
 
 // Prometheus reads raw samples from a server with Prometheus's HTTP API.
 type Prometheus struct {
-	Server builtin.Querier
+	// Connect is called for each query, so a bad address is an error like any other.
+	Connect func() (builtin.Querier, error)
 
 	// chosen is the choice that was made for the plan.
 	plan     *Plan
@@ -115,7 +116,7 @@ func (p *Prometheus) takeCensus(ctx context.Context, plan *Plan, span string, at
 		}
 	}
 	// With no candidates, the query still shows whether the server answers.
-	found, err := ask[model.Vector](ctx, p.Server, cmp.Or(strings.Join(parts, " or "), "vector(0)"), at)
+	found, err := ask[model.Vector](ctx, p, cmp.Or(strings.Join(parts, " or "), "vector(0)"), at)
 	if err != nil {
 		return err
 	}
@@ -171,7 +172,7 @@ func (p *Prometheus) readTargets(ctx context.Context, span string, at time.Time)
 	byTarget := map[[2]model.LabelValue][]stream{}
 	for _, c := range p.chosen {
 		for _, selector := range c.selectors() {
-			matrix, err := ask[model.Matrix](ctx, p.Server, selector+span, at)
+			matrix, err := ask[model.Matrix](ctx, p, selector+span, at)
 			if err != nil {
 				return nil, err
 			}
@@ -246,7 +247,11 @@ func countNewPodsFromZero(targets []counter.Target, began time.Time, interval ti
 	}
 }
 
-func ask[T model.Value](ctx context.Context, server builtin.Querier, query string, at time.Time) (result T, err error) {
+func ask[T model.Value](ctx context.Context, p *Prometheus, query string, at time.Time) (result T, err error) {
+	server, err := p.Connect()
+	if err != nil {
+		return result, err
+	}
 	answer, err := server.Instant(ctx, query, at)
 	if err != nil {
 		return result, err

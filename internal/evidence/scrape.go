@@ -1,6 +1,7 @@
 package evidence
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -145,7 +146,7 @@ func (s *Scrape) fetchAll(ctx context.Context, plan *Plan) (map[Target]*page, er
 	}
 	switch {
 	case len(pages) == 0:
-		return all, ErrNoTargets
+		return all, cmp.Or(plan.NoTargets, ErrNoTargets)
 	case !slices.Contains(faults, nil):
 		return all, fmt.Errorf("pod %s: %w", plan.Targets[0].Pod, faults[0])
 	}

@@ -12,7 +12,6 @@ import (
 
 	"github.com/serin-dev/serin/api/flagger/v1beta1"
 	"github.com/serin-dev/serin/internal/hook"
-	"github.com/serin-dev/serin/internal/metrics/check"
 	"github.com/serin-dev/serin/internal/release"
 )
 
@@ -57,16 +56,16 @@ func (p *pass) syncCalls(ctx context.Context, wanted []release.Call) {
 			p.calls = calls{}
 		}
 		ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
-		started, r, key, canary := &call{cancel: cancel}, p.reconciler, p.key, p.canary.DeepCopy()
+		started, r, key, canary, feed := &call{cancel: cancel}, p.reconciler, p.key, p.canary.DeepCopy(), p.feed
 		p.calls[want.ID] = started
 		go func() {
-			started.result.Store(new(r.call(ctx, canary, want)))
+			started.result.Store(new(r.call(ctx, canary, feed, want)))
 			r.local.Wake(key)
 		}()
 	}
 }
 
-func (r *reconciler) call(ctx context.Context, canary *v1beta1.Canary, want release.Call) (result release.Result) {
+func (r *reconciler) call(ctx context.Context, canary *v1beta1.Canary, feed *feed, want release.Call) (result release.Result) {
 	began := time.Now()
 	defer func() {
 		if cause := recover(); cause != nil {
@@ -85,7 +84,7 @@ func (r *reconciler) call(ctx context.Context, canary *v1beta1.Canary, want rele
 		return result
 	}
 	if result.Passed {
-		result.Readings = r.Checker.Read(ctx, check.Request{Canary: canary, Reader: r.Cluster.Live, Since: want.Since})
+		result.Readings = r.readMetrics(ctx, canary, feed, want.Since)
 	}
 	r.Telemetry.ObserveRound(canary.Namespace, canary.Name, time.Since(began))
 	return result

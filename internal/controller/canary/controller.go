@@ -76,6 +76,7 @@ type reconciler struct {
 // repeated call, no more.
 type memory struct {
 	calls   calls
+	feed    *feed
 	refusal *problem.Problem
 	// paused names the target while Serin has it paused.
 	paused string
@@ -167,6 +168,7 @@ func (r *reconciler) remember(key client.ObjectKey) *memory {
 // forget lets go of a Canary that was deleted, or that another shard now has.
 func (p *pass) forget(ctx context.Context) error {
 	p.calls.cancelAll()
+	p.stopFeed()
 	p.Telemetry.Forget(p.key.Namespace, p.key.Name)
 	if err := p.tidyAfterDeletion(ctx); err != nil {
 		return err

@@ -55,6 +55,7 @@ func (s *scene) note(err error) error {
 func (p *pass) observe(ctx context.Context) (*scene, error) {
 	s := &scene{}
 	s.Results, s.Refusal = p.calls.results(), p.refusal
+	s.Evidence = p.feed.evidence()
 	s.Nonce = rand.Uint64() //nolint:gosec // It makes cookies differ, and guards nothing.
 	for _, look := range []func(context.Context, *scene) error{
 		p.observeWorkloads, p.observeServices, p.observeEndpoints, p.observeRoutes, p.observeCommands,
