@@ -47,7 +47,7 @@ func revisionName(r *revision) string { return text(r.Template, "revisionName") 
 
 func (k *knative) observe(ctx context.Context, into *Snapshot) (err error) {
 	state := &into.State
-	state.Scaling = release.Fixed
+	state.Scaling, state.Pinned = release.Fixed, true
 	if k.target, err = kube.FindKind(ctx, k.reader, knativeService, k.canary.Namespace, k.canary.Spec.TargetRef.Name); k.target == nil {
 		return err
 	}
@@ -60,10 +60,6 @@ func (k *knative) observe(ctx context.Context, into *Snapshot) (err error) {
 	if k.promoted != nil {
 		if state.Primary, err = k.readiness(ctx, k.promoted); err != nil {
 			return err
-		}
-		if k.canary.DeletionTimestamp != nil {
-			// A hand-back leaves the Service's traffic on the primary's Revision.
-			state.Target = state.Primary
 		}
 	}
 	state.Stored, err = k.stored(ctx)

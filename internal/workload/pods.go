@@ -81,7 +81,7 @@ func (p *pods) observeTarget(ctx context.Context, s *Snapshot) error {
 	if err != nil {
 		return err
 	}
-	s.Target = Side{selectorOf(p.target), &known.Spec}
+	s.Target = Side{selectorOf(p.target), &known.Spec, known.Annotations}
 	s.State.Target = p.readiness(p.target, p.canary.Spec.Analysis.CanaryReadyThreshold)
 	s.State.Images = images(at(template, "spec"))
 	s.State.Hash = templateHash(*known, p.isDaemonSet())
@@ -132,7 +132,7 @@ func (p *pods) observePrimary(ctx context.Context, s *Snapshot) error {
 		s.Selector = p.primaryLabel()
 	}
 	p.primaryRefs = references(template)
-	s.Primary = Side{selectorOf(p.primary), pod}
+	s.Primary = Side{selectorOf(p.primary), pod, stringMap(template, "metadata", "annotations")}
 	s.State.Primary = p.readiness(p.primary, p.canary.Spec.Analysis.PrimaryReadyThreshold)
 	s.State.Primary.Revision, err = p.primaryRevision(ctx)
 	return err
@@ -161,7 +161,7 @@ func (p *pods) foreseePrimary(s *Snapshot) (err error) {
 	if s.Selector == "" {
 		s.Selector = next.Label
 	}
-	s.Primary.Selector = next.primarySelector()
+	s.Primary.Selector, s.Primary.Annotations = next.primarySelector(), stringMap(next.Template, "metadata", "annotations")
 	s.Primary.Pod, err = typed[corev1.PodSpec](at(next.Template, "spec"))
 	return err
 }

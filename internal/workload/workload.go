@@ -44,6 +44,8 @@ type Options struct {
 type Side struct {
 	Selector map[string]string
 	Pod      *corev1.PodSpec
+	// Annotations are those of the pod template.
+	Annotations map[string]string
 }
 
 // Snapshot is what one reconcile saw of a Canary's workloads.
