@@ -7,8 +7,8 @@ import (
 )
 
 // janitor waits for its input to close, which happens however the lab's process ends. It then
-// removes the cgroups of the containers that were still running, and the directory. Dying
-// processes hold both for a moment, hence the retries.
+// removes the cgroups of the containers that were still running, their parent if this was a node and
+// the last one, and the directory. Dying processes hold these for a moment, hence the retries.
 const janitor = `
 cat >/dev/null
 retry() { for _ in $(seq 100); do "$@" && return; sleep 0.1; done; }
@@ -17,7 +17,7 @@ for task in "$1"/containerd/io.containerd.runtime.v2.task/k8s.io/*; do
 		[ ! -d "$group" ] || retry rmdir "$group"
 	done
 done
-[ ! -d "$1/containerd" ] || rmdir /sys/fs/cgroup/k8s.io /sys/fs/cgroup/*/k8s.io
+[ ! -e "$1/resolv.conf" ] || rmdir /sys/fs/cgroup/k8s.io /sys/fs/cgroup/*/k8s.io
 retry rm -rf "$1"
 `
 
