@@ -4,12 +4,14 @@ package gatewayapi
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 	"sigs.k8s.io/gateway-api/pkg/features"
 
 	"github.com/serin-dev/serin/api/flagger/v1beta1"
+	"github.com/serin-dev/serin/internal/ports"
 	"github.com/serin-dev/serin/internal/problem"
 	"github.com/serin-dev/serin/internal/release"
 	"github.com/serin-dev/serin/internal/router"
@@ -37,7 +39,7 @@ type product struct {
 func New(version Version, options router.Options) router.Router {
 	p := product{version: version, http: newFormat(version, v1beta1.RouteKindHTTP), grpc: newFormat(V1, v1beta1.RouteKindGRPC)}
 	return &routing.Router{
-		Product: p, Provider: "gatewayapi:" + string(version), Options: options, Editable: []*routing.Format{p.http, p.grpc},
+		Product: p, Provider: "gatewayapi:" + string(version), Options: options, Kinds: []*routing.Format{p.http, p.grpc}, Editable: true,
 	}
 }
 
@@ -60,9 +62,16 @@ func serviceOf(c *v1beta1.Canary, ref routing.Object) string {
 	return ""
 }
 
-func (p product) Routes(_ context.Context, in router.Input) ([]routing.Ref, error) {
+func (p product) Routes(ctx context.Context, in router.Input) ([]routing.Ref, error) {
+	served, err := routing.Served(ctx, in)
+	if err != nil {
+		return nil, err
+	}
 	var refs []routing.Ref
 	for _, l := range lanes(in.Canary) {
+		if !slices.ContainsFunc(served, func(port ports.Port) bool { return port.Number == l.port }) {
+			continue
+		}
 		ref := routing.Ref{Format: p.http, Name: l.name}
 		if l.grpc {
 			ref.Format = p.grpc
@@ -121,7 +130,15 @@ func (p product) spec(ctx context.Context, in router.Input, l lane, traffic v1be
 	if err != nil {
 		return nil, err
 	}
-	rules, err := httpRules(p.forLane(in.Canary, l), l.port, traffic)
+	c := p.forLane(in.Canary, l)
+	if c.Spec.Service.Timeout == "" && p.takesTimeout(l, classes) {
+		settings, err := routing.Settings(ctx, in, l.port)
+		if err != nil {
+			return nil, err
+		}
+		c.Spec.Service.Timeout = string(settings.RequestTimeout)
+	}
+	rules, err := httpRules(c, l.port, traffic)
 	if err != nil {
 		return nil, err
 	}

@@ -3,13 +3,12 @@ package gatewayapi
 import (
 	"cmp"
 	"slices"
-	"strings"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	"github.com/serin-dev/serin/api/flagger/v1beta1"
+	"github.com/serin-dev/serin/internal/ports"
 	"github.com/serin-dev/serin/internal/problem"
 	"github.com/serin-dev/serin/internal/router/routing"
 )
@@ -22,22 +21,22 @@ type lane struct {
 	parents    []v1beta1.ParentRef
 }
 
-// lanes returns the main port's route, then one for each entry of
+// lanes returns the main port's route, then one for each HTTP or gRPC entry of
 // service.ports that a parent singles out. No other port is published.
 func lanes(c *v1beta1.Canary) []lane {
 	service := c.Spec.Service
 	main := lane{name: c.ApexName(), port: service.Port, main: true, grpc: service.RouteKind == v1beta1.RouteKindGRPC}
 	parents := slices.Clone(service.GatewayRefs)
 	var extra []lane
-	for _, port := range service.Ports {
-		l := lane{name: c.ApexName() + "-" + port.Name, port: port.Port, grpc: routing.IsGRPC(port)}
+	for _, port := range ports.Declared(c)[1:] {
+		l := lane{name: c.ApexName() + "-" + port.Name, port: port.Number, grpc: port.Protocol == ports.GRPC}
 		for _, parent := range parents {
 			switch {
-			case cmp.Or(port.Protocol, corev1.ProtocolTCP) != corev1.ProtocolTCP:
+			case !port.Protocol.IsHTTP():
 			case singlesOut(parent, port):
 				l.parents = append(l.parents, parent)
-			case coversAllPorts(c, parent) && !strings.EqualFold(port.AppProtocol, "tcp"):
-				parent.Port = port.Port
+			case coversAllPorts(c, parent):
+				parent.Port = port.Number
 				l.parents = append(l.parents, parent)
 			}
 		}
@@ -59,8 +58,8 @@ func lanes(c *v1beta1.Canary) []lane {
 	return append([]lane{main}, extra...)
 }
 
-func singlesOut(parent v1beta1.ParentRef, port v1beta1.ServicePort) bool {
-	return parent.SectionName == port.Name || parent.Port == port.Port
+func singlesOut(parent v1beta1.ParentRef, port ports.Port) bool {
+	return parent.SectionName == port.Name || parent.Port == port.Number
 }
 
 func coversAllPorts(c *v1beta1.Canary, parent v1beta1.ParentRef) bool {

@@ -26,7 +26,7 @@ func httpRules(c *v1beta1.Canary, port int32, traffic v1beta1.Traffic) ([]gatewa
 	var rules []gatewayv1.HTTPRouteRule
 	for _, abstract := range routing.Rules(c, traffic) {
 		rule := gatewayv1.HTTPRouteRule{Timeouts: timeouts, BackendRefs: backends(c, port, abstract)}
-		if rule.Matches, err = httpMatches(abstract.Matches); err != nil {
+		if rule.Matches, err = httpMatches(routing.OrAll(abstract.Matches)); err != nil {
 			return nil, err
 		}
 		if rule.Filters, err = filters(c, port, abstract); err != nil {
@@ -74,9 +74,6 @@ func reference(ref v1beta1.BackendRef) gatewayv1.BackendObjectReference {
 }
 
 func httpMatches(matches []v1beta1.ServiceMatch) ([]gatewayv1.HTTPRouteMatch, error) {
-	if len(matches) == 0 {
-		matches = []v1beta1.ServiceMatch{{}}
-	}
 	rendered := make([]gatewayv1.HTTPRouteMatch, len(matches))
 	for i, match := range matches {
 		if err := routing.OnlyConditions(match, api, "uri", "method", "headers", "queryParams"); err != nil {

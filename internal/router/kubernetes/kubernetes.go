@@ -24,8 +24,7 @@ const (
 	// ManagedBy is the managed-by label of the EndpointSlices that this router writes.
 	ManagedBy = "canary.serin.dev"
 
-	provider         = "kubernetes"
-	weightAnnotation = "serin.dev/weight"
+	provider = "kubernetes"
 )
 
 var abilities = release.Abilities{ByReplicas: true, Lacks: "provider " + provider}
@@ -46,7 +45,7 @@ func (sliceRouter) Observe(ctx context.Context, in router.Input) (release.Route,
 	}
 	var seen []release.Route
 	for _, slice := range live {
-		weight, err := strconv.ParseInt(slice.Annotations[weightAnnotation], 10, 32)
+		weight, err := strconv.ParseInt(slice.Annotations[routing.WeightAnnotation], 10, 32)
 		seen = append(seen, release.Route{Exists: err == nil, Weight: int32(weight), Acceptance: release.Silent})
 	}
 	return routing.Combine(seen), nil
@@ -67,7 +66,10 @@ func (sliceRouter) Plan(ctx context.Context, in router.Input, traffic v1beta1.Tr
 	if err != nil {
 		return router.Plan{}, err
 	}
-	plan := router.Plan{Warnings: routing.Ignored(in.Canary, "provider "+provider)}
+	var plan router.Plan
+	if plan.Warnings, err = routing.WithoutEffect(ctx, in, provider); err != nil {
+		return router.Plan{}, err
+	}
 	for _, slice := range desired {
 		if live[slice.Name] == nil {
 			plan.Local = append(plan.Local, kube.Create(slice)...)

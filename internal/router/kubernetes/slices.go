@@ -17,6 +17,7 @@ import (
 	"github.com/serin-dev/serin/api/flagger/v1beta1"
 	"github.com/serin-dev/serin/internal/kube"
 	"github.com/serin-dev/serin/internal/router"
+	"github.com/serin-dev/serin/internal/router/routing"
 )
 
 // canarySlices returns a copy, for the apex, of each of the canary Service's
@@ -64,7 +65,7 @@ func newSlice(c *v1beta1.Canary, source string, family discoveryv1.AddressType, 
 	return &discoveryv1.EndpointSlice{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace: c.Namespace, Name: fmt.Sprintf("%s-serin-%08x", c.ApexName(), hash.Sum32()),
-			Labels: sliceLabels(c), Annotations: map[string]string{weightAnnotation: strconv.Itoa(int(weight))},
+			Labels: sliceLabels(c), Annotations: map[string]string{routing.WeightAnnotation: strconv.Itoa(int(weight))},
 			OwnerReferences: kube.OwnedBy(c),
 		},
 		AddressType: family,

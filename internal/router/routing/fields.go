@@ -45,7 +45,7 @@ func RefuseRouteRefs(c *v1beta1.Canary, provider string) error {
 	if len(c.Spec.Service.RouteRefs) == 0 {
 		return nil
 	}
-	return Unsupported("spec.service.routeRefs", "provider "+provider, "remove it, or use gatewayapi:v1, istio or contour")
+	return Unsupported("spec.service.routeRefs", "provider "+provider, "remove it, or use provider gatewayapi:v1 or istio")
 }
 
 // CheckTraffic refuses traffic that needs an ability that the router lacks.

@@ -2,6 +2,7 @@ package routing
 
 import (
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -21,12 +22,19 @@ type Format struct {
 	Backends, Name, Port Path
 	// DefaultWeight is that of a backend with none, beside one that has one.
 	DefaultWeight int64
+	// MaxWeight is the product's limit, if it is below a million.
+	MaxWeight int64
+	// SplitsFirst is set when the first generated rule carries the weights.
+	// Otherwise the last with a canary backend does, after those that pin clients.
+	SplitsFirst bool
 
 	// Spell returns what Name holds for a Service. The default is its plain name.
 	Spell func(c *v1beta1.Canary, service string) string
 	// Service returns the Service in the Canary's namespace that a backend
 	// stands for, or "". Set it where comparing Name with Spell is not enough.
 	Service func(c *v1beta1.Canary, backend Object) string
+	// Renamed brings the rest of a backend into line with its new Name. It is optional.
+	Renamed func(c *v1beta1.Canary, backend Object)
 	// Unmirror removes a rule's mirror to the canary, and reports whether it had one.
 	Unmirror func(c *v1beta1.Canary, rule Object) bool
 	// Report reads the proxies' verdict. It is nil for a kind that has none.
@@ -50,12 +58,19 @@ func (f *Format) is(c *v1beta1.Canary, backend Object, service string) bool {
 // renamed returns a copy of a backend that leads to another Service.
 func (f *Format) renamed(c *v1beta1.Canary, backend Object, service string) Object {
 	clone := Clone(backend)
-	if !f.is(c, backend, service) {
-		Set(clone, f.spell(c, service), f.Name...)
+	name := f.spell(c, service)
+	if f.Service != nil {
+		// The rest of a qualified host name stays.
+		name += strings.TrimPrefix(Text(backend, f.Name...), f.Service(c, backend))
+	}
+	Set(clone, name, f.Name...)
+	if f.Renamed != nil {
+		f.Renamed(c, clone)
 	}
 	return clone
 }
 
+// port returns a backend's port, or 0 if it has none or has it by name.
 func (f *Format) port(backend Object) int32 {
 	number, _ := Number(backend, f.Port...)
 	return int32(number)
@@ -100,8 +115,7 @@ func (f *Format) weights(backends []Object) []int64 {
 	return weights
 }
 
-// generatedWeight reads the canary's share from a generated route. The rule
-// that splits comes after those that pin clients to one side.
+// generatedWeight reads the canary's share from a generated route.
 func (f *Format) generatedWeight(c *v1beta1.Canary, route *unstructured.Unstructured) (weight int32, found bool) {
 	ours := f.generatedRules(c, route)
 	for _, rule := range f.rules(route) {
@@ -119,7 +133,9 @@ func (f *Format) generatedWeight(c *v1beta1.Canary, route *unstructured.Unstruct
 			}
 		}
 		if f.ruleNames(c, rule, c.CanaryServiceName()) {
-			weight, found = Share(primary, canary), true
+			if weight, found = Share(primary, canary), true; f.SplitsFirst {
+				break
+			}
 		}
 		found = found || f.ruleNames(c, rule, c.PrimaryServiceName())
 	}

@@ -91,11 +91,11 @@ func (r *Router) planGenerated(ctx context.Context, in router.Input, traffic v1b
 // claim refuses to replace a route that is somebody else's.
 func (r *Router) claim(c *v1beta1.Canary, desired *unstructured.Unstructured, route found) error {
 	adopter, adopts := r.Product.(Adopter)
-	mayAdopt := adopts && metav1.GetControllerOf(route.live) == nil && markOf(c, route.live) != markEdited
-	if mayAdopt && adopter.Adopt(c, desired, route.live) || route.generated(c, route.live) {
+	mayAdopt := adopts && metav1.GetControllerOf(route.live) == nil && markOf(c, route.live) == ""
+	if mayAdopt && adopter.Adopt(c, desired, route.live) || route.Generated(c, route.live) {
 		return nil
 	}
-	if len(r.Editable) > 0 {
+	if r.Editable {
 		return Taken(route.live, "name it in spec.service.routeRefs, or delete it")
 	}
 	return Taken(route.live, "rename or delete it")
@@ -149,7 +149,7 @@ func (r *Router) carriers(ctx context.Context, in router.Input) ([]found, error)
 	if err != nil && !kube.IsMissingCRD(err) {
 		return nil, err
 	}
-	for _, format := range r.Editable {
+	for _, format := range r.Kinds {
 		more, err := format.candidates(ctx, in)
 		if err != nil && !kube.IsMissingCRD(err) {
 			return nil, err
@@ -159,7 +159,7 @@ func (r *Router) carriers(ctx context.Context, in router.Input) ([]found, error)
 	var carriers []found
 	for _, route := range routes {
 		listed := slices.ContainsFunc(carriers, func(other found) bool { return other.is(route.Ref) })
-		if !listed && route.live != nil && (markOf(in.Canary, route.live) == markEdited || route.generated(in.Canary, route.live)) {
+		if !listed && route.live != nil && (markOf(in.Canary, route.live) == markEdited || route.Generated(in.Canary, route.live)) {
 			carriers = append(carriers, route)
 		}
 	}
@@ -186,7 +186,7 @@ func (f *Format) candidates(ctx context.Context, in router.Input) ([]found, erro
 
 // sweep retires the routes that an earlier spec asked for.
 func (r *Router) sweep(ctx context.Context, in router.Input) ([]kube.Change, error) {
-	if len(r.Editable) == 0 {
+	if len(r.Kinds) == 0 {
 		return nil, nil
 	}
 	wanted, err := r.wanted(ctx, in)

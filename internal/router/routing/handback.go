@@ -87,7 +87,7 @@ func (r *Router) giveBack(c *v1beta1.Canary, format *Format, route *unstructured
 	adopter, adopts := r.Product.(Adopter)
 	switch {
 	case markOf(c, route) == markEdited:
-		format.shift(c, route, func(slot) bool { return false }, 0)
+		format.Join(c, route)
 		unmark(c, route)
 	case Controls(c, route):
 		// The mark lets a later Canary of this service take the route again.

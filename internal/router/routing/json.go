@@ -82,6 +82,15 @@ func Number(obj Object, path ...string) (int64, bool) {
 	return 0, false
 }
 
+// Decode returns the object that a text holds, or nil if it holds none.
+func Decode(text string) Object {
+	var obj Object
+	if json.Unmarshal([]byte(text), &obj) != nil {
+		return nil
+	}
+	return obj
+}
+
 // Items returns the objects of the list at a path. They are not copies.
 func Items(obj Object, path ...string) []Object {
 	list, _ := Field(obj, path...).([]any)

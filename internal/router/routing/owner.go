@@ -1,8 +1,11 @@
 package routing
 
 import (
+	"maps"
 	"slices"
+	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -13,6 +16,9 @@ import (
 	"github.com/serin-dev/serin/internal/problem"
 	"github.com/serin-dev/serin/internal/router"
 )
+
+// WeightAnnotation records the weight on an object that cannot hold it otherwise.
+const WeightAnnotation = "serin.dev/weight"
 
 // The values of the label by which a Canary finds routes that it no longer names.
 const (
@@ -72,8 +78,9 @@ func Generated(c *v1beta1.Canary, obj client.Object) bool {
 	})
 }
 
-// generated is Generated for a route, whose backends tell more than its metadata.
-func (f *Format) generated(c *v1beta1.Canary, route *unstructured.Unstructured) bool {
+// Generated reports whether a route is one that Serin or Flagger wrote for the
+// Canary. Without an owner, its backends tell more than its metadata.
+func (f *Format) Generated(c *v1beta1.Canary, route *unstructured.Unstructured) bool {
 	if mark := markOf(c, route); mark != "" || metav1.GetControllerOf(route) != nil {
 		return mark != markEdited && Generated(c, route)
 	}
@@ -94,6 +101,16 @@ func disown(c *v1beta1.Canary, route *unstructured.Unstructured) {
 	}
 	kube.Disown(route, &v1beta1.Canary{ObjectMeta: metav1.ObjectMeta{UID: metav1.GetControllerOf(route).UID}})
 	DropAnnotations(route, SortedKeys(kube.FluxOptOut())...)
+}
+
+// Inherited returns the labels or annotations that a copy takes from its
+// source: all but those by which deployment tools track the source.
+func Inherited(metadata map[string]string) map[string]string {
+	metadata = Union(metadata)
+	maps.DeleteFunc(metadata, func(key, _ string) bool {
+		return key == corev1.LastAppliedConfigAnnotation || key == "argocd.argoproj.io/tracking-id" || strings.Contains(key, "toolkit.fluxcd.io/")
+	})
+	return Union(metadata)
 }
 
 // DropAnnotations removes annotations from an object.

@@ -1,32 +1,158 @@
 package routing
 
 import (
+	"cmp"
 	"context"
-	"strings"
+	"fmt"
+	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
-	"github.com/serin-dev/serin/api/flagger/v1beta1"
+	"github.com/serin-dev/serin/internal/kube"
+	"github.com/serin-dev/serin/internal/ports"
+	"github.com/serin-dev/serin/internal/ports/catalog"
 	"github.com/serin-dev/serin/internal/problem"
 	"github.com/serin-dev/serin/internal/router"
 )
 
+// +kubebuilder:rbac:groups="",resources=services,verbs=get;list;watch
+
 // Consul's reasons for faults in a route's references.
 const (
 	MissingBackendRef      problem.Reason = "MissingBackendRef"
+	UnknownBackendRefPort  problem.Reason = "UnknownBackendRefPort"
 	ConflictBackendRefPort problem.Reason = "ConflictBackendRefPort"
+	MissingParentRef       problem.Reason = "MissingParentRef"
+	UnknownParentRefPort   problem.Reason = "UnknownParentRefPort"
+	ConflictParentRefPort  problem.Reason = "ConflictParentRefPort"
 )
 
-func resolvePort(_ context.Context, _ router.Input, ref intstr.IntOrString, field string) (int32, error) {
-	if number := ref.IntValue(); number > 0 {
-		return int32(number), nil
-	}
-	return 0, Unsupported(field+" as a name", "this version", "give the Service's port number")
+// Served returns the declared ports that a route may use, the main one first.
+// A port that only one version has is left out until both Services have it.
+func Served(ctx context.Context, in router.Input) ([]ports.Port, error) {
+	numbers, err := servedNumbers(ctx, in)
+	return slices.DeleteFunc(ports.Declared(in.Canary), func(port ports.Port) bool { return !slices.Contains(numbers, port.Number) }), err
 }
 
-func (r referenced) checkBackends(context.Context, router.Input) ([]string, error) { return nil, nil }
+func servedNumbers(ctx context.Context, in router.Input) ([]int32, error) {
+	c := in.Canary
+	primary, err := kube.Find[corev1.Service](ctx, in.Local, c.Namespace, c.PrimaryServiceName())
+	if err != nil {
+		return nil, err
+	}
+	canary, err := kube.Find[corev1.Service](ctx, in.Local, c.Namespace, c.CanaryServiceName())
+	numbers := []int32{c.Spec.Service.Port}
+	if primary == nil || canary == nil {
+		return numbers, err
+	}
+	for _, port := range primary.Spec.Ports {
+		if port.Protocol == corev1.ProtocolTCP && hasPort(canary, port.Port) {
+			numbers = append(numbers, port.Port)
+		}
+	}
+	return numbers, nil
+}
 
-// IsGRPC reports whether a port is declared to carry gRPC.
-func IsGRPC(port v1beta1.ServicePort) bool {
-	return port.Name == "grpc" || strings.HasPrefix(port.Name, "grpc-") || port.AppProtocol == "grpc"
+func hasPort(service *corev1.Service, number int32) bool {
+	return slices.ContainsFunc(service.Spec.Ports, func(port corev1.ServicePort) bool { return port.Port == number })
+}
+
+func resolvePort(ctx context.Context, in router.Input, ref intstr.IntOrString, field string) (int32, error) {
+	table, err := catalog.OfCanary(ctx, in.Local, in.Canary)
+	if err != nil {
+		return 0, err
+	}
+	port, err := table.Resolve(ports.RefOf(ref))
+	if err != nil {
+		return 0, problem.New(UnknownBackendRefPort, "%s: %v", field, err)
+	}
+	return port.Number, nil
+}
+
+// checkMoves refuses a reference that can never move anything.
+func (r referenced) checkMoves(ctx context.Context, in router.Input) error {
+	c := in.Canary
+	named := r.slotsIn(c, r.live, func(s slot) bool {
+		return r.forService(c, s) && (r.ports == nil || slices.Contains(r.ports, r.portOf(c, s)))
+	})
+	if len(named) == 0 {
+		backend := "Service " + c.ApexName()
+		if r.ports != nil {
+			backend += fmt.Sprintf(" on port %d", r.ports[0])
+		}
+		return problem.New(MissingBackendRef, "%s: %s %s has no backend for %s: add one, or remove the reference", r.field, r.Kind.Kind, r.Name, backend)
+	}
+	if slices.ContainsFunc(named, r.moves(c)) {
+		return nil
+	}
+	_, err := resolvePort(ctx, in, intstr.FromInt32(r.portOf(c, named[0])), fmt.Sprintf("%s: a backend of %s %s", r.field, r.Kind.Kind, r.Name))
+	return err
+}
+
+// checkBackends returns the faults in a user's route that stop no release.
+func (r referenced) checkBackends(ctx context.Context, in router.Input) ([]string, error) {
+	c, check := in.Canary, faultFinder{in: in, route: r.Kind.Kind + " " + r.Name}
+	for _, s := range r.slotsIn(c, r.live, func(s slot) bool { return !isSplit(s) && !r.moves(c)(s) }) {
+		// Only a plain name is sure to be a Service of this namespace.
+		service, port := r.Service(c, s.backend), r.port(s.backend)
+		if service != Text(s.backend, r.Format.Name...) && service != c.ApexName() {
+			continue
+		}
+		if check.service(ctx, "backend", service, port, MissingBackendRef, UnknownBackendRefPort) &&
+			service == c.ApexName() && r.ports == nil {
+			check.add("", "port %d of Service %s stays on the primary, since not both versions have it or spec.service.ports lacks it", port, service)
+		}
+	}
+	var bound []Object
+	for _, parent := range Items(r.live.Object, "spec", "parentRefs") {
+		if Text(parent, "kind") != "Service" || cmp.Or(Text(parent, "namespace"), c.Namespace) != c.Namespace {
+			continue
+		}
+		port, _ := Number(parent, "port")
+		check.service(ctx, "parent", Text(parent, "name"), int32(port), MissingParentRef, UnknownParentRefPort)
+		if slices.ContainsFunc(bound, func(other Object) bool { return overlap(parent, other) }) {
+			check.add(ConflictParentRefPort, "two parents name the same port of Service %s", Text(parent, "name"))
+		}
+		bound = append(bound, parent)
+	}
+	return check.faults, check.err
+}
+
+func overlap(a, b Object) bool {
+	wholeService := func(parent Object) bool { return parent["port"] == nil && parent["sectionName"] == nil }
+	return a["name"] == b["name"] && (wholeService(a) || wholeService(b) || a["port"] != nil && a["port"] == b["port"])
+}
+
+type faultFinder struct {
+	in     router.Input
+	route  string
+	faults []string
+	err    error
+}
+
+func (f *faultFinder) add(reason problem.Reason, format string, args ...any) {
+	fault := f.route + ": " + fmt.Sprintf(format, args...)
+	if reason != "" {
+		fault = string(reason) + ": " + fault
+	}
+	if !slices.Contains(f.faults, fault) {
+		f.faults = append(f.faults, fault)
+	}
+}
+
+// service reports whether a Service exists, with the port if one is given.
+func (f *faultFinder) service(ctx context.Context, role, name string, port int32, missing, unknownPort problem.Reason) bool {
+	service, err := kube.Find[corev1.Service](ctx, f.in.Local, f.in.Canary.Namespace, name)
+	switch {
+	case err != nil:
+		f.err = err
+	case service == nil:
+		f.add(missing, "its %s Service %s does not exist", role, name)
+	case port != 0 && !hasPort(service, port):
+		f.add(unknownPort, "its %s Service %s has no port %d", role, name, port)
+	default:
+		return true
+	}
+	return false
 }

@@ -1,8 +1,8 @@
 package routing
 
 import (
+	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -23,12 +23,12 @@ const MissingRoute problem.Reason = "MissingRoute"
 type referenced struct {
 	found
 	field string
-	// ports is nil when all move.
-	ports []int32
+	// ports is nil when all move, of those that both sides have: the served ones.
+	ports, served []int32
 }
 
 func (r *Router) editable(ref v1beta1.RouteRef) *Format {
-	for _, format := range r.Editable {
+	for _, format := range r.Kinds {
 		if format.Kind.Kind == ref.Kind && (ref.APIVersion == "" || strings.HasPrefix(ref.APIVersion, format.Kind.Group+"/")) {
 			return format
 		}
@@ -38,7 +38,7 @@ func (r *Router) editable(ref v1beta1.RouteRef) *Format {
 
 // findReferenced reads each route of service.routeRefs once, however often it is named.
 func (r *Router) findReferenced(ctx context.Context, in router.Input) ([]referenced, error) {
-	if len(r.Editable) == 0 {
+	if !r.Editable {
 		return nil, RefuseRouteRefs(in.Canary, r.Provider)
 	}
 	var routes []referenced
@@ -65,7 +65,7 @@ func (r *Router) findOne(ctx context.Context, in router.Input, ref v1beta1.Route
 	format := r.editable(ref)
 	if format == nil {
 		var kinds []string
-		for _, format := range r.Editable {
+		for _, format := range r.Kinds {
 			kinds = append(kinds, format.Kind.GroupKind().String())
 		}
 		return referenced{}, Unsupported(fmt.Sprintf("%s, a %s,", field, strings.TrimSpace(ref.APIVersion+" "+ref.Kind)),
@@ -79,6 +79,9 @@ func (r *Router) findOne(ctx context.Context, in router.Input, ref v1beta1.Route
 		return referenced{}, problem.New(MissingRoute, "%s: %s %s does not exist: create it, or remove the reference", field, ref.Kind, ref.Name)
 	}
 	one := referenced{found: route, field: field}
+	if one.served, err = servedNumbers(ctx, in); err != nil {
+		return referenced{}, err
+	}
 	if ref.Port != nil {
 		port, err := resolvePort(ctx, in, *ref.Port, field+".port")
 		if err != nil {
@@ -86,61 +89,59 @@ func (r *Router) findOne(ctx context.Context, in router.Input, ref v1beta1.Route
 		}
 		one.ports = []int32{port}
 	}
-	if len(one.moving(in.Canary)) == 0 {
-		return referenced{}, problem.New(MissingBackendRef, "%s: %s %s has no backend for Service %s%s: add one, or remove the reference",
-			field, ref.Kind, ref.Name, in.Canary.ApexName(), onPort(one.ports))
-	}
-	return one, nil
+	return one, one.checkMoves(ctx, in)
 }
 
-func onPort(ports []int32) string {
-	if len(ports) == 0 {
-		return ""
-	}
-	return fmt.Sprintf(" on port %d", ports[0])
+// portOf returns a backend's port. Where a format lets it be left out, it is the main one.
+func (f *Format) portOf(c *v1beta1.Canary, s slot) int32 {
+	return cmp.Or(f.port(s.backend), c.Spec.Service.Port)
 }
 
 func (r referenced) moves(c *v1beta1.Canary) func(slot) bool {
 	return func(s slot) bool {
-		port := r.port(s.backend)
-		if port == 0 {
-			port = c.Spec.Service.Port
-		}
-		return r.forService(c, s) && (r.ports == nil || slices.Contains(r.ports, port))
+		port := r.portOf(c, s)
+		return r.forService(c, s) && slices.Contains(r.served, port) && (r.ports == nil || slices.Contains(r.ports, port))
 	}
 }
 
-func (r referenced) moving(c *v1beta1.Canary) []slot {
+func isSplit(s slot) bool { return s.canary != nil }
+
+// slotsIn returns the slots of all of a route's rules that pass a test.
+func (f *Format) slotsIn(c *v1beta1.Canary, route *unstructured.Unstructured, test func(slot) bool) []slot {
 	var slots []slot
-	for _, rule := range r.rules(r.live) {
-		slots = append(slots, r.slots(c, rule)...)
+	for _, rule := range f.rules(route) {
+		slots = append(slots, f.slots(c, rule)...)
 	}
-	moves := r.moves(c)
-	return slices.DeleteFunc(slots, func(s slot) bool { return !moves(s) })
+	return slices.DeleteFunc(slots, func(s slot) bool { return !test(s) })
+}
+
+// observe returns the state of each slot that passes a test and gets traffic.
+func (f *Format) observe(c *v1beta1.Canary, route *unstructured.Unstructured, test func(slot) bool) []release.Route {
+	var seen []release.Route
+	acceptance, message := f.report(c, route)
+	for _, s := range f.slotsIn(c, route, test) {
+		if s.weight > 0 {
+			weight := Share(s.weight-s.canaryWeight, s.canaryWeight)
+			seen = append(seen, release.Route{Exists: isSplit(s), Weight: weight, Acceptance: acceptance, Message: message})
+		}
+	}
+	return seen
 }
 
 // observeReferenced reads what is live even where a reference is at fault, so
 // that such a fault cannot hide traffic that the canary still has.
 func (r *Router) observeReferenced(ctx context.Context, in router.Input) (release.Route, error) {
-	routes, err := r.findReferenced(ctx, in)
-	if problem.From(err) != nil && !kube.IsMissingCRD(err) {
-		var carriers []found
-		carriers, err = r.carriers(ctx, in)
-		for _, route := range carriers {
-			routes = append(routes, referenced{found: route})
-		}
-	}
 	var seen []release.Route
+	routes, err := r.findReferenced(ctx, in)
 	for _, route := range routes {
-		acceptance, message := route.report(in.Canary, route.live)
-		for _, s := range route.moving(in.Canary) {
-			if s.weight > 0 && (s.canary != nil || route.field != "") {
-				seen = append(seen, release.Route{
-					Exists: s.canary != nil, Weight: Share(s.weight-s.canaryWeight, s.canaryWeight),
-					Acceptance: acceptance, Message: message,
-				})
-			}
-		}
+		seen = append(seen, route.observe(in.Canary, route.live, route.moves(in.Canary))...)
+	}
+	if problem.From(err) == nil || kube.IsMissingCRD(err) {
+		return Combine(seen), err
+	}
+	carriers, err := r.carriers(ctx, in)
+	for _, route := range carriers {
+		seen = append(seen, route.observe(in.Canary, route.live, isSplit)...)
 	}
 	return Combine(seen), err
 }
@@ -154,6 +155,7 @@ func (r *Router) planReferenced(ctx context.Context, in router.Input, traffic v1
 		return router.Plan{}, err
 	}
 	plan := router.Plan{Warnings: Ignored(in.Canary, "spec.service.routeRefs", "trafficPolicy", "routeKind")}
+	var shifted []release.Route
 	for _, route := range routes {
 		warnings, err := route.checkBackends(ctx, in)
 		if err != nil {
@@ -161,41 +163,14 @@ func (r *Router) planReferenced(ctx context.Context, in router.Input, traffic v1
 		}
 		edited := route.live.DeepCopy()
 		route.shift(in.Canary, edited, route.moves(in.Canary), traffic.Weight)
+		shifted = append(shifted, route.observe(in.Canary, edited, isSplit)...)
 		edited.SetLabels(Union(edited.GetLabels(), map[string]string{markKey(in.Canary): markEdited}))
 		disown(in.Canary, edited)
 		plan.Mesh = append(plan.Mesh, kube.Edit(route.live, edited)...)
 		plan.Warnings = append(plan.Warnings, warnings...)
 	}
+	if err := checkShifted(in.Canary, Combine(shifted), traffic.Weight); err != nil {
+		return router.Plan{}, err
+	}
 	return plan, nil
-}
-
-// shift splits the backends that move, restores those that no longer do, and
-// notes the author's weights on the route.
-func (f *Format) shift(c *v1beta1.Canary, route *unstructured.Unstructured, moves func(slot) bool, percent int32) {
-	var earlier, memos []memo
-	if json.Unmarshal([]byte(route.GetAnnotations()[markKey(c)]), &earlier) != nil {
-		earlier = nil
-	}
-	for _, rule := range f.rules(route) {
-		var slots []slot
-		slots, earlier = f.recall(c, rule, earlier)
-		switch {
-		case slices.ContainsFunc(slots, moves):
-			backends := f.split(c, slots, moves, percent)
-			SetItems(rule, backends, f.Backends...)
-			memos = append(memos, f.remember(slots, backends))
-		case slices.ContainsFunc(slots, func(s slot) bool { return s.canary != nil }):
-			SetItems(rule, f.unsplit(c, slots), f.Backends...)
-		}
-	}
-	DropAnnotations(route, markKey(c))
-	if note, err := json.Marshal(memos); err == nil && len(memos) > 0 {
-		route.SetAnnotations(Union(route.GetAnnotations(), map[string]string{markKey(c): string(note)}))
-	}
-}
-
-func unmark(c *v1beta1.Canary, route *unstructured.Unstructured) {
-	labels := route.GetLabels()
-	delete(labels, markKey(c))
-	route.SetLabels(Union(labels))
 }

@@ -2,6 +2,7 @@ package routing
 
 import (
 	"context"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -43,10 +44,26 @@ type Ref struct {
 	Name string
 }
 
+// One returns the Routes of a Product that has a single route.
+func (f *Format) One(name string) ([]Ref, error) { return []Ref{{f, name}}, nil }
+
+// WeightsOnly is the Abilities of a Product that can do nothing but split.
+type WeightsOnly struct{}
+
+// Abilities implements Product.
+func (WeightsOnly) Abilities(context.Context, router.Input) (release.Abilities, error) {
+	return release.Abilities{Weights: true}, nil
+}
+
 // Rendering is a Product's objects.
 type Rendering struct {
 	Objects  []*unstructured.Unstructured
 	Warnings []string
+}
+
+// Rendered returns a Rendering.
+func Rendered(warnings []string, objects ...*unstructured.Unstructured) (Rendering, error) {
+	return Rendering{Objects: objects, Warnings: warnings}, nil
 }
 
 // Router is the router.Router of a Product.
@@ -54,8 +71,10 @@ type Router struct {
 	Product  Product
 	Provider string
 	Options  router.Options
-	// Editable lists the kinds that service.routeRefs may name.
-	Editable []*Format
+	// Kinds lists the formats in which a change of spec can leave a route behind.
+	Kinds []*Format
+	// Editable is set when service.routeRefs may name routes of those kinds.
+	Editable bool
 	// Overlay is set when the apex is reached without the generated routes, so
 	// that a hand-back deletes them.
 	Overlay bool
@@ -113,7 +132,7 @@ func (r *Router) Observe(ctx context.Context, in router.Input) (release.Route, e
 	var seen []release.Route
 	for _, route := range routes {
 		var one release.Route
-		if route.live != nil && route.generated(in.Canary, route.live) {
+		if route.live != nil && route.Generated(in.Canary, route.live) {
 			one.Weight, one.Exists = route.generatedWeight(in.Canary, route.live)
 			one.Mirror = route.mirrors(in.Canary, route.live)
 			one.Acceptance, one.Message = route.report(in.Canary, route.live)
@@ -158,9 +177,14 @@ func (r *Router) plan(ctx context.Context, in router.Input, traffic v1beta1.Traf
 	if err != nil {
 		return router.Plan{}, err
 	}
+	applier, _ := r.Product.(Applier)
+	unapplied, err := Unapplied(ctx, in, r.Provider, applier)
+	if err != nil {
+		return router.Plan{}, err
+	}
 	return router.Plan{
-		Mesh:     append(append(support.Mesh, routes.Mesh...), leftovers...),
-		Warnings: append(support.Warnings, routes.Warnings...),
+		Mesh:     slices.Concat(support.Mesh, routes.Mesh, leftovers),
+		Warnings: slices.Concat(support.Warnings, routes.Warnings, unapplied),
 	}, nil
 }
 
@@ -178,7 +202,7 @@ func (r *Router) retreat(ctx context.Context, in router.Input, refusal error) (r
 	for _, route := range routes {
 		edited := route.live.DeepCopy()
 		if markOf(in.Canary, edited) == markEdited {
-			route.shift(in.Canary, edited, func(s slot) bool { return s.canary != nil }, 0)
+			route.shift(in.Canary, edited, isSplit, 0)
 		} else if weight, _ := route.generatedWeight(in.Canary, edited); weight > 0 || route.mirrors(in.Canary, edited) {
 			route.retreat(in.Canary, edited)
 		}

@@ -40,17 +40,22 @@ func Rules(c *v1beta1.Canary, traffic v1beta1.Traffic) []Rule {
 	return rules
 }
 
+// OrAll returns the matches, or with none the one that takes every request.
+func OrAll(matches []v1beta1.ServiceMatch) []v1beta1.ServiceMatch {
+	if len(matches) == 0 {
+		return []v1beta1.ServiceMatch{{}}
+	}
+	return matches
+}
+
 // narrow pairs every A/B match with every match of the route.
 func narrow(route []v1beta1.ServiceMatch, by []v1beta1.Match) []v1beta1.ServiceMatch {
 	if len(by) == 0 {
 		return route
 	}
-	if len(route) == 0 {
-		route = []v1beta1.ServiceMatch{{}}
-	}
 	var pairs []v1beta1.ServiceMatch
 	for _, extra := range by {
-		for _, pair := range route {
+		for _, pair := range OrAll(route) {
 			pair.Headers = Union(pair.Headers)
 			for name := range extra.Headers {
 				maps.DeleteFunc(pair.Headers, func(other string, _ v1beta1.StringMatch) bool { return strings.EqualFold(name, other) })

@@ -1,6 +1,7 @@
 package routing
 
 import (
+	"cmp"
 	"fmt"
 	"hash/fnv"
 	"slices"
@@ -8,7 +9,7 @@ import (
 	"github.com/serin-dev/serin/api/flagger/v1beta1"
 )
 
-// maxWeight is the Gateway API's limit, and the lowest among the formats.
+// maxWeight is the Gateway API's limit.
 const maxWeight = 1_000_000
 
 // slot is one backend of a rule as its author wrote it. Where that was the
@@ -78,7 +79,7 @@ func (f *Format) whole(c *v1beta1.Canary, s slot, weight int64) Object {
 // split divides each slot that moves. Every slot keeps its share of the rule.
 func (f *Format) split(c *v1beta1.Canary, slots []slot, moves func(slot) bool, percent int32) []Object {
 	var backends []Object
-	scale := scaleFor(slots, moves, int64(percent))
+	scale := f.scaleFor(slots, moves, int64(percent))
 	for _, s := range slots {
 		weight := s.weight * scale
 		if !moves(s) {
@@ -101,14 +102,14 @@ func (f *Format) split(c *v1beta1.Canary, slots []slot, moves func(slot) bool, p
 
 // scaleFor returns the least factor at which the slots that move divide
 // exactly. It is 1 whenever other backends can be left as they are.
-func scaleFor(slots []slot, moves func(slot) bool, percent int64) int64 {
+func (f *Format) scaleFor(slots []slot, moves func(slot) bool, percent int64) int64 {
 	var largest int64
 	for _, s := range slots {
 		largest = max(largest, s.weight)
 	}
 	for scale := int64(1); ; scale++ {
 		inexact := func(s slot) bool { return moves(s) && s.weight*scale*percent%100 != 0 }
-		if !slices.ContainsFunc(slots, inexact) || largest*(scale+1) > maxWeight {
+		if !slices.ContainsFunc(slots, inexact) || largest*(scale+1) > cmp.Or(f.MaxWeight, maxWeight) {
 			return scale
 		}
 	}

@@ -1,0 +1,90 @@
+// Package apisix splits traffic with an ApisixRoute that outranks the user's own.
+package apisix
+
+import (
+	"context"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/serin-dev/serin/api/flagger/v1beta1"
+	"github.com/serin-dev/serin/internal/kube"
+	"github.com/serin-dev/serin/internal/problem"
+	"github.com/serin-dev/serin/internal/router"
+	"github.com/serin-dev/serin/internal/router/routing"
+)
+
+// +kubebuilder:rbac:groups=apisix.apache.org,resources=apisixroutes,verbs=get;list;watch;create;patch;delete
+
+// basePriority is that of the lowest generated rule.
+const basePriority = 10000
+
+var format = &routing.Format{
+	Kind:  schema.GroupVersionKind{Group: "apisix.apache.org", Version: "v2", Kind: "ApisixRoute"},
+	Rules: []string{"http"}, Backends: routing.Path{"backends"}, Name: routing.Path{"serviceName"}, DefaultWeight: 100,
+}
+
+type product struct{ routing.WeightsOnly }
+
+// New returns the router.
+func New(options router.Options) router.Router {
+	return &routing.Router{Product: product{}, Provider: "apisix", Options: options, Overlay: true}
+}
+
+func (product) Routes(_ context.Context, in router.Input) ([]routing.Ref, error) {
+	if ref := in.Canary.Spec.RouteRef; ref != nil {
+		return format.One(ref.Name + "-" + in.Canary.CanaryServiceName())
+	}
+	return nil, nil
+}
+
+func (product) Render(ctx context.Context, in router.Input, refs []routing.Ref, traffic v1beta1.Traffic) (routing.Rendering, error) {
+	c := in.Canary
+	if c.Spec.RouteRef == nil {
+		return routing.Rendering{}, problem.New(problem.InvalidSpec, "provider apisix needs spec.routeRef: name the ApisixRoute that leads to Service %s", c.ApexName())
+	}
+	source, err := kube.FindKind(ctx, in.Mesh, format.Kind, c.Namespace, c.Spec.RouteRef.Name)
+	if err != nil {
+		return routing.Rendering{}, err
+	}
+	if source == nil {
+		return routing.Rendering{}, problem.New(routing.MissingRoute, "spec.routeRef: ApisixRoute %s does not exist: create it", c.Spec.RouteRef.Name)
+	}
+	rules, err := split(c, routing.Items(source.Object, "spec", "http"), traffic.Weight)
+	if err != nil {
+		return routing.Rendering{}, err
+	}
+	spec := routing.Object{"http": rules, "ingressClassName": routing.Field(source.Object, "spec", "ingressClassName")}
+	route := routing.NewObject(c, format.Kind, refs[0].Name, spec)
+	route.SetLabels(routing.Inherited(source.GetLabels()))
+	route.SetAnnotations(routing.Inherited(source.GetAnnotations()))
+	return routing.Rendered(routing.Ignored(c, "provider apisix"), route)
+}
+
+// split returns the rules that lead to the apex, with both sides in its place.
+func split(c *v1beta1.Canary, rules []routing.Object, weight int32) ([]routing.Object, error) {
+	isApex := func(backend routing.Object) bool { return backend["serviceName"] == c.ApexName() }
+	rules = slices.DeleteFunc(rules, func(rule routing.Object) bool { return !slices.ContainsFunc(routing.Items(rule, "backends"), isApex) })
+	if len(rules) == 0 {
+		return nil, problem.New(routing.MissingBackendRef, "spec.routeRef: ApisixRoute %s has no backend for Service %s: add one", c.Spec.RouteRef.Name, c.ApexName())
+	}
+	priorities := make([]int64, len(rules))
+	for i, rule := range rules {
+		priorities[i], _ = routing.Number(rule, "priority")
+	}
+	// All rise by as much, so they keep their order.
+	rise := max(basePriority-slices.Min(priorities), 1)
+	for i, rule := range rules {
+		backends := routing.Items(rule, "backends")
+		if len(backends)+len(routing.Items(rule, "upstreams")) > 1 {
+			return nil, problem.New(problem.InvalidSpec, "spec.routeRef: rule %s of ApisixRoute %s has several backends: leave only Service %s",
+				routing.Text(rule, "name"), c.Spec.RouteRef.Name, c.ApexName())
+		}
+		rule["priority"], rule["websocket"] = priorities[i]+rise, rule["websocket"] == true
+		rule["backends"] = []routing.Object{
+			routing.Union(backends[0], routing.Object{"serviceName": c.PrimaryServiceName(), "weight": 100 - weight}),
+			routing.Union(backends[0], routing.Object{"serviceName": c.CanaryServiceName(), "weight": weight}),
+		}
+	}
+	return rules, nil
+}

@@ -1,0 +1,81 @@
+// Package consul splits traffic with a ServiceSplitter, and carries each side's
+// destination and failover settings in a ServiceResolver.
+package consul
+
+import (
+	"context"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/serin-dev/serin/api/flagger/v1beta1"
+	"github.com/serin-dev/serin/internal/kube"
+	"github.com/serin-dev/serin/internal/ports"
+	"github.com/serin-dev/serin/internal/release"
+	"github.com/serin-dev/serin/internal/router"
+	"github.com/serin-dev/serin/internal/router/routing"
+)
+
+// +kubebuilder:rbac:groups=consul.hashicorp.com,resources=servicesplitters;serviceresolvers,verbs=get;list;watch;create;patch;delete
+
+const (
+	provider    = "provider consul"
+	ignoreLabel = "consul.hashicorp.com/service-ignore"
+)
+
+var (
+	group  = schema.GroupVersion{Group: "consul.hashicorp.com", Version: "v1alpha1"}
+	format = &routing.Format{
+		Kind: group.WithKind("ServiceSplitter"), Backends: routing.Path{"splits"}, Name: routing.Path{"service"}, Report: report,
+	}
+)
+
+type product struct {
+	routing.WeightsOnly
+	routing.MainPort
+}
+
+type split struct {
+	Service         string                    `json:"service"`
+	Weight          int32                     `json:"weight"`
+	RequestHeaders  *v1beta1.HeaderOperations `json:"requestHeaders,omitempty"`
+	ResponseHeaders *v1beta1.HeaderOperations `json:"responseHeaders,omitempty"`
+}
+
+// New returns the router.
+func New(options router.Options) router.Router {
+	return &routing.Router{Product: product{MainPort: Expresses}, Provider: "consul", Options: options, Overlay: true}
+}
+
+func report(_ *v1beta1.Canary, splitter *unstructured.Unstructured) (release.Acceptance, string) {
+	return routing.ReportOf(splitter, "Synced")
+}
+
+func (product) Routes(_ context.Context, in router.Input) ([]routing.Ref, error) {
+	return format.One(in.Canary.ApexName())
+}
+
+func (product) Render(ctx context.Context, in router.Input, _ []routing.Ref, traffic v1beta1.Traffic) (routing.Rendering, error) {
+	c := in.Canary
+	if !ports.Main(c).Protocol.IsHTTP() {
+		return routing.Rendering{}, routing.Unsupported("a TCP port", provider, "Consul splits only HTTP and gRPC")
+	}
+	splits := []split{{Service: c.PrimaryServiceName(), Weight: 100 - traffic.Weight}, {Service: c.CanaryServiceName(), Weight: traffic.Weight}}
+	if headers := c.Spec.Service.Headers; headers != nil {
+		for i := range splits {
+			splits[i].RequestHeaders, splits[i].ResponseHeaders = headers.Request, headers.Response
+		}
+	}
+	apex, err := kube.Find[corev1.Service](ctx, in.Local, c.Namespace, c.ApexName())
+	if err != nil {
+		return routing.Rendering{}, err
+	}
+	warnings := routing.Ignored(c, provider, "headers", "timeout")
+	if apex != nil && apex.Labels[ignoreLabel] != "true" {
+		warnings = append(warnings, fmt.Sprintf("Consul registers a pod under one Service, and two select the primary's: "+
+			"set %s to \"true\" in spec.service.apex.labels", ignoreLabel))
+	}
+	return routing.Rendered(warnings, routing.NewRoute(in, format.Kind, c.ApexName(), routing.Object{"splits": splits}))
+}

@@ -1,0 +1,92 @@
+package consul
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/serin-dev/serin/api/serin/v1alpha1"
+	"github.com/serin-dev/serin/internal/kube"
+	"github.com/serin-dev/serin/internal/router"
+	"github.com/serin-dev/serin/internal/router/routing"
+)
+
+// +kubebuilder:rbac:groups=serin.dev,resources=failoverpolicies,verbs=get;list;watch
+
+var (
+	algorithms = map[v1alpha1.Algorithm]string{
+		v1alpha1.AlgorithmRandom: "random", v1alpha1.AlgorithmRoundRobin: "round_robin", v1alpha1.AlgorithmLeastRequest: "least_request",
+		v1alpha1.AlgorithmMaglev: "maglev", v1alpha1.AlgorithmRingHash: "ring_hash",
+	}
+	hashFields = map[v1alpha1.HashField]string{
+		v1alpha1.HashHeader: "header", v1alpha1.HashCookie: "cookie", v1alpha1.HashQueryParameter: "query_parameter",
+	}
+)
+
+// Expresses returns the settings of a DestinationPolicy that a ServiceResolver can hold: all.
+func Expresses(config v1alpha1.DestinationConfig) []string { return config.Fields() }
+
+// Support returns the ServiceResolvers. They know no ports, so they take the main port's settings.
+func (product) Support(ctx context.Context, in router.Input) (routing.Rendering, error) {
+	c, kind := in.Canary, group.WithKind("ServiceResolver")
+	settings, err := routing.Settings(ctx, in, c.Spec.Service.Port)
+	if err != nil {
+		return routing.Rendering{}, err
+	}
+	targets, err := failoverTargets(ctx, in)
+	if err != nil {
+		return routing.Rendering{}, err
+	}
+	spec := routing.Object{
+		"connectTimeout": routing.Optional(settings.ConnectTimeout),
+		"requestTimeout": routing.Optional(cmp.Or(c.Spec.Service.Timeout, string(settings.RequestTimeout))),
+		"loadBalancer":   loadBalancer(settings.LoadBalancer),
+	}
+	// The canary never fails over, since that would hide its faults.
+	canary := routing.NewObject(c, kind, c.CanaryServiceName(), spec)
+	if len(targets) > 0 {
+		routing.Set(spec, targets, "failover", "*", "targets")
+	}
+	return routing.Rendered(nil, routing.NewObject(c, kind, c.PrimaryServiceName(), spec), canary)
+}
+
+func loadBalancer(balancer *v1alpha1.LoadBalancer) routing.Object {
+	if balancer == nil {
+		return nil
+	}
+	var hashes []routing.Object
+	for _, policy := range balancer.HashPolicies {
+		hashes = append(hashes, routing.Object{
+			"field": routing.Optional(hashFields[policy.Field.Short()]), "fieldValue": routing.Optional(policy.FieldValue),
+			"sourceIP": routing.Optional(policy.SourceIP), "terminal": routing.Optional(policy.Terminal), "cookieConfig": policy.CookieConfig,
+		})
+	}
+	return routing.Object{
+		"policy": routing.Optional(algorithms[balancer.Policy.Short()]), "hashPolicies": hashes,
+		"ringHashConfig": balancer.RingHashConfig, "leastRequestConfig": balancer.LeastRequestConfig,
+	}
+}
+
+// failoverTargets returns the FailoverPolicy's destinations for the main port.
+// Those of other namespaces are left out: only Consul Enterprise has namespaces.
+func failoverTargets(ctx context.Context, in router.Input) ([]routing.Object, error) {
+	c := in.Canary
+	policy, err := kube.Find[v1alpha1.FailoverPolicy](ctx, in.Local, c.Namespace, c.ApexName())
+	if err != nil && !kube.IsMissingCRD(err) {
+		return nil, err
+	}
+	if policy == nil || policy.Status.Computed == nil {
+		return nil, nil
+	}
+	at := slices.IndexFunc(policy.Status.Ports, func(port v1alpha1.NamedPort) bool { return port.Service == "" && port.Port == c.Spec.Service.Port })
+	if at < 0 {
+		return nil, nil
+	}
+	var targets []routing.Object
+	for _, destination := range policy.Status.Computed.PortConfigs[policy.Status.Ports[at].Name].Destinations {
+		if ref := destination.Ref; cmp.Or(ref.Namespace, c.Namespace) == c.Namespace && ref.Name != c.ApexName() {
+			targets = append(targets, routing.Object{"service": ref.Name})
+		}
+	}
+	return targets, nil
+}

@@ -1,0 +1,166 @@
+// Package contour splits traffic with an HTTPProxy, which the user includes
+// from a root proxy.
+package contour
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/serin-dev/serin/api/flagger/v1beta1"
+	"github.com/serin-dev/serin/api/serin/v1alpha1"
+	"github.com/serin-dev/serin/internal/ports"
+	"github.com/serin-dev/serin/internal/release"
+	"github.com/serin-dev/serin/internal/router"
+	"github.com/serin-dev/serin/internal/router/routing"
+)
+
+// +kubebuilder:rbac:groups=projectcontour.io,resources=httpproxies,verbs=get;list;watch;create;patch;delete
+
+const (
+	provider = "provider contour"
+	// linkerdTarget tells a Linkerd sidecar in Contour's pod which Service is meant.
+	linkerdTarget = "l5d-dst-override"
+)
+
+var format = &routing.Format{
+	Kind:  schema.GroupVersionKind{Group: "projectcontour.io", Version: "v1", Kind: "HTTPProxy"},
+	Rules: []string{"routes"}, Backends: routing.Path{"services"}, Name: routing.Path{"name"}, Port: routing.Path{"port"},
+	SplitsFirst: true, Report: report, Renamed: retarget,
+}
+
+type product struct {
+	routing.MainPort
+	ingressClass string
+}
+
+// New returns the router.
+func New(options router.Options) router.Router {
+	return &routing.Router{Product: product{Expresses, options.IngressClass}, Provider: "contour", Options: options}
+}
+
+// report does not count a proxy that no root includes yet, since users add
+// the include once the proxy exists.
+func report(_ *v1beta1.Canary, proxy *unstructured.Unstructured) (release.Acceptance, string) {
+	acceptance, message := routing.ReportOf(proxy, "Valid")
+	if routing.Text(proxy.Object, "status", "currentStatus") == "orphaned" {
+		return release.Unreported, ""
+	} else if acceptance == release.Rejected {
+		message += ": " + routing.Text(proxy.Object, "status", "description")
+	}
+	return acceptance, message
+}
+
+func (product) Routes(_ context.Context, in router.Input) ([]routing.Ref, error) {
+	return format.One(in.Canary.ApexName())
+}
+
+func (product) Abilities(context.Context, router.Input) (release.Abilities, error) {
+	return release.Abilities{Weights: true, Match: true}, nil
+}
+
+func (p product) Render(ctx context.Context, in router.Input, _ []routing.Ref, traffic v1beta1.Traffic) (routing.Rendering, error) {
+	c := in.Canary.DeepCopy()
+	c.Spec.Analysis.SessionAffinity = nil
+	settings, err := routing.Settings(ctx, in, c.Spec.Service.Port)
+	if err != nil {
+		return routing.Rendering{}, err
+	}
+	var routes []routing.Object
+	for _, rule := range routing.Rules(c, traffic) {
+		// A route's conditions must all hold, so each alternative needs its own.
+		for _, match := range routing.OrAll(rule.Matches) {
+			if err := routing.OnlyConditions(match, provider, "uri", "headers", "queryParams"); err != nil {
+				return routing.Rendering{}, err
+			}
+			routes = append(routes, route(c, match, rule.Weight, settings))
+		}
+	}
+	spec := routing.Object{"routes": routes, "ingressClassName": routing.Optional(p.ingressClass)}
+	return routing.Rendered(routing.Ignored(c, provider, "match", "retries", "timeout"), routing.NewRoute(in, format.Kind, c.ApexName(), spec))
+}
+
+func route(c *v1beta1.Canary, match v1beta1.ServiceMatch, weight int32, settings v1alpha1.DestinationConfig) routing.Object {
+	balancer, _ := loadBalancer(settings)
+	r := routing.Object{
+		"conditions":         conditions(match),
+		"services":           []routing.Object{backend(c, c.PrimaryServiceName(), 100-weight), backend(c, c.CanaryServiceName(), weight)},
+		"loadBalancerPolicy": balancer,
+	}
+	if timeout := cmp.Or(c.Spec.Service.Timeout, string(settings.RequestTimeout)); timeout != "" {
+		r["timeoutPolicy"] = routing.Object{"response": timeout, "idle": "5m"}
+	}
+	if retries := c.Spec.Service.Retries; retries != nil {
+		policy := routing.Object{"count": cmp.Or(retries.Attempts, 1), "perTryTimeout": routing.Optional(retries.PerTryTimeout)}
+		if on := strings.FieldsFunc(retries.RetryOn, func(r rune) bool { return r == ',' || r == ' ' }); len(on) > 0 {
+			policy["retryOn"] = on
+		}
+		r["retryPolicy"] = policy
+	}
+	return r
+}
+
+func backend(c *v1beta1.Canary, service string, weight int32) routing.Object {
+	b := routing.Object{
+		"name": service, "port": c.Spec.Service.Port, "weight": routing.Optional(weight),
+		"requestHeadersPolicy": routing.Object{"set": []routing.Object{{"name": linkerdTarget, "value": authority(c, service)}}},
+	}
+	if ports.Main(c).Protocol.IsHTTP2() && !namesProtocol(c.Spec.Service.Primary) {
+		b["protocol"] = "h2c"
+	}
+	return b
+}
+
+func authority(c *v1beta1.Canary, service string) string {
+	return fmt.Sprintf("%s.%s.svc.cluster.local:%d", service, c.Namespace, c.Spec.Service.Port)
+}
+
+func retarget(c *v1beta1.Canary, backend routing.Object) {
+	for _, header := range routing.Items(backend, "requestHeadersPolicy", "set") {
+		if header["name"] == linkerdTarget {
+			header["value"] = authority(c, routing.Text(backend, "name"))
+		}
+	}
+}
+
+// namesProtocol reports whether the user has chosen a protocol by annotation,
+// which a route's own would override.
+func namesProtocol(metadata *v1beta1.Metadata) bool {
+	for key := range cmp.Or(metadata, &v1beta1.Metadata{}).Annotations {
+		if strings.HasPrefix(key, "projectcontour.io/upstream-protocol.") {
+			return true
+		}
+	}
+	return false
+}
+
+func conditions(match v1beta1.ServiceMatch) []routing.Object {
+	uri := *cmp.Or(match.URI, &v1beta1.StringMatch{})
+	all := []routing.Object{{"prefix": cmp.Or(uri.Prefix, "/")}}
+	switch {
+	case uri.Exact != "":
+		all[0] = routing.Object{"exact": uri.Exact}
+	case uri.Regex != "":
+		all[0] = routing.Object{"regex": uri.Regex}
+	case uri.Suffix != "":
+		all[0] = routing.Object{"regex": "/" + routing.Regex(uri)}
+	}
+	for _, name := range routing.SortedKeys(match.Headers) {
+		all = append(all, routing.Object{"header": condition(name, match.Headers[name])})
+	}
+	for _, name := range routing.SortedKeys(match.QueryParams) {
+		all = append(all, routing.Object{"queryParameter": condition(name, match.QueryParams[name])})
+	}
+	return all
+}
+
+func condition(name string, match v1beta1.StringMatch) routing.Object {
+	if match.Exact != "" {
+		return routing.Object{"name": name, "exact": match.Exact}
+	}
+	return routing.Object{"name": name, "regex": routing.Regex(match)}
+}

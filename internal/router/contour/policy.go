@@ -1,0 +1,46 @@
+package contour
+
+import (
+	"github.com/serin-dev/serin/api/serin/v1alpha1"
+	"github.com/serin-dev/serin/internal/router/routing"
+)
+
+var strategies = map[v1alpha1.Algorithm]string{
+	v1alpha1.AlgorithmRandom: "Random", v1alpha1.AlgorithmRoundRobin: "RoundRobin", v1alpha1.AlgorithmLeastRequest: "WeightedLeastRequest",
+}
+
+// Expresses returns the settings of a DestinationPolicy that an HTTPProxy can hold.
+func Expresses(config v1alpha1.DestinationConfig) []string {
+	_, applied := loadBalancer(config)
+	return append(applied, routing.RequestTimeout)
+}
+
+// loadBalancer returns a route's loadBalancerPolicy, and the settings that it holds.
+func loadBalancer(config v1alpha1.DestinationConfig) (routing.Object, []string) {
+	algorithm, applied := routing.AlgorithmOf(config), []string{routing.Algorithm}
+	if strategy, ok := strategies[algorithm]; ok {
+		return routing.Object{"strategy": strategy}, applied
+	}
+	if algorithm != v1alpha1.AlgorithmRingHash {
+		return nil, nil
+	}
+	var hashes []routing.Object
+	for i, policy := range config.LoadBalancer.HashPolicies {
+		hash := routing.Object{"terminal": routing.Optional(policy.Terminal)}
+		switch field := policy.Field.Short(); {
+		case policy.SourceIP:
+			hash["hashSourceIP"] = true
+		case field == v1alpha1.HashHeader:
+			hash["headerHashOptions"] = routing.Object{"headerName": policy.FieldValue}
+		case field == v1alpha1.HashQueryParameter:
+			hash["queryParameterHashOptions"] = routing.Object{"parameterName": policy.FieldValue}
+		default:
+			continue
+		}
+		hashes, applied = append(hashes, hash), append(applied, routing.HashPolicy(i))
+	}
+	if len(hashes) == 0 {
+		return nil, nil
+	}
+	return routing.Object{"strategy": "RequestHash", "requestHashPolicies": hashes}, applied
+}

@@ -1,0 +1,46 @@
+package istio
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/serin-dev/serin/api/flagger/v1beta1"
+	"github.com/serin-dev/serin/internal/kube"
+	"github.com/serin-dev/serin/internal/router/routing"
+)
+
+// originalAnnotation holds the spec of an adopted VirtualService. The key is
+// Flagger's, so either controller can revert what the other adopted.
+const originalAnnotation = "flagger.kubernetes.io/original-configuration"
+
+// Adopt takes over a VirtualService of the apex's name that routes to the apex.
+func (product) Adopt(c *v1beta1.Canary, desired, live *unstructured.Unstructured) bool {
+	original := live.GetAnnotations()[originalAnnotation]
+	if !virtualService.Names(c, live, c.PrimaryServiceName()) {
+		spec, err := json.Marshal(live.Object["spec"])
+		if err != nil || !virtualService.Names(c, live, c.ApexName()) {
+			return false
+		}
+		original = string(spec)
+	}
+	if original != "" {
+		desired.SetAnnotations(routing.Union(desired.GetAnnotations(), map[string]string{originalAnnotation: original}))
+	}
+	return original != ""
+}
+
+// Restore prefers what kubectl last applied, which is the user's latest word.
+func (product) Restore(_ *v1beta1.Canary, route *unstructured.Unstructured) bool {
+	annotations := route.GetAnnotations()
+	spec, _ := routing.Decode(annotations[corev1.LastAppliedConfigAnnotation])["spec"].(routing.Object)
+	if spec == nil {
+		spec = routing.Decode(annotations[originalAnnotation])
+	}
+	if spec == nil {
+		return false
+	}
+	route.Object["spec"] = spec
+	routing.DropAnnotations(route, append(routing.SortedKeys(kube.FluxOptOut()), originalAnnotation)...)
+	return true
+}

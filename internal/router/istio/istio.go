@@ -1,0 +1,100 @@
+// Package istio splits traffic with a VirtualService, and sets each side's
+// traffic policy with a DestinationRule.
+package istio
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/serin-dev/serin/api/flagger/v1beta1"
+	"github.com/serin-dev/serin/internal/problem"
+	"github.com/serin-dev/serin/internal/release"
+	"github.com/serin-dev/serin/internal/router"
+	"github.com/serin-dev/serin/internal/router/routing"
+)
+
+// +kubebuilder:rbac:groups=networking.istio.io,resources=virtualservices;destinationrules,verbs=get;list;watch;create;patch;delete
+
+const meshGateway = "mesh"
+
+var (
+	networking     = schema.GroupVersion{Group: "networking.istio.io", Version: "v1beta1"}
+	virtualService = &routing.Format{
+		Kind: networking.WithKind("VirtualService"), Rules: []string{"http", "tcp", "tls"},
+		Backends: routing.Path{"route"}, Name: routing.Path{"destination", "host"}, Port: routing.Path{"destination", "port", "number"},
+		Service: serviceOf, Unmirror: unmirror,
+	}
+)
+
+type product struct{}
+
+// New returns the router.
+func New(options router.Options) router.Router {
+	return &routing.Router{Product: product{}, Provider: "istio", Options: options, Kinds: []*routing.Format{virtualService}, Editable: true}
+}
+
+// serviceOf passes over a subset, which the generated DestinationRules do not define.
+func serviceOf(c *v1beta1.Canary, backend routing.Object) string {
+	name, domain, _ := strings.Cut(routing.Text(backend, "destination", "host"), ".")
+	local := domain == "" || domain == c.Namespace || strings.HasPrefix(domain+".", c.Namespace+".svc.")
+	if !local || routing.Text(backend, "destination", "subset") != "" {
+		return ""
+	}
+	return name
+}
+
+func unmirror(c *v1beta1.Canary, rule routing.Object) bool {
+	if serviceOf(c, routing.Object{"destination": rule["mirror"]}) != c.CanaryServiceName() {
+		return false
+	}
+	delete(rule, "mirror")
+	delete(rule, "mirrorPercentage")
+	return true
+}
+
+func isTCP(c *v1beta1.Canary) bool { return strings.EqualFold(c.Spec.Service.AppProtocol, "tcp") }
+
+func (product) Routes(_ context.Context, in router.Input) ([]routing.Ref, error) {
+	return virtualService.One(in.Canary.ApexName())
+}
+
+func (product) Abilities(_ context.Context, in router.Input) (release.Abilities, error) {
+	if isTCP(in.Canary) {
+		return release.Abilities{Weights: true, Lacks: "an Istio TCP route"}, nil
+	}
+	return release.Abilities{Weights: true, Match: true, Mirror: true, Affinity: true}, nil
+}
+
+func (product) Render(ctx context.Context, in router.Input, _ []routing.Ref, traffic v1beta1.Traffic) (routing.Rendering, error) {
+	c, service := in.Canary, in.Canary.Spec.Service
+	if service.Delegation && (len(service.Hosts) > 0 || len(service.Gateways) > 0 || isTCP(c)) {
+		return routing.Rendering{}, problem.New(problem.InvalidSpec,
+			"spec.service.delegation is set: remove hosts, gateways and appProtocol tcp, which a delegate VirtualService cannot have")
+	}
+	spec, err := routes(ctx, in, traffic)
+	if err != nil {
+		return routing.Rendering{}, err
+	}
+	spec.Hosts = append([]string{}, service.Hosts...)
+	if !service.Delegation {
+		spec.Gateways = gatewaysOf(service)
+		if !slices.Contains(spec.Hosts, c.ApexName()) && !slices.Contains(spec.Hosts, "*") {
+			spec.Hosts = append(spec.Hosts, c.ApexName())
+		}
+	}
+	by, honoured := "an Istio TCP route", []string{"delegation", "gateways", "hosts", "match", "trafficPolicy"}
+	if !isTCP(c) {
+		by, honoured = "provider istio", append(honoured, "corsPolicy", "headers", "retries", "rewrite", "timeout")
+	}
+	return routing.Rendered(routing.Ignored(c, by, honoured...), routing.NewRoute(in, virtualService.Kind, c.ApexName(), spec))
+}
+
+func gatewaysOf(service v1beta1.CanaryService) []string {
+	if len(service.Gateways) == 0 {
+		return []string{meshGateway}
+	}
+	return service.Gateways
+}

@@ -1,0 +1,112 @@
+// Package traefik splits traffic with weighted TraefikServices, which the
+// user's IngressRoutes refer to.
+package traefik
+
+import (
+	"context"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/serin-dev/serin/api/flagger/v1beta1"
+	"github.com/serin-dev/serin/api/serin/v1alpha1"
+	"github.com/serin-dev/serin/internal/ports"
+	"github.com/serin-dev/serin/internal/router"
+	"github.com/serin-dev/serin/internal/router/routing"
+)
+
+// +kubebuilder:rbac:groups=traefik.io,resources=traefikservices,verbs=get;list;watch;create;patch;delete
+
+var (
+	format = &routing.Format{
+		Kind:     schema.GroupVersionKind{Group: "traefik.io", Version: "v1alpha1", Kind: "TraefikService"},
+		Backends: routing.Path{"weighted", "services"}, Name: routing.Path{"name"}, Port: routing.Path{"port"}, DefaultWeight: 1,
+	}
+	strategies = map[v1alpha1.Algorithm]string{v1alpha1.AlgorithmRoundRobin: "wrr", v1alpha1.AlgorithmLeastRequest: "p2c"}
+)
+
+type product struct{ routing.WeightsOnly }
+
+type backend struct {
+	Name      string `json:"name"`
+	Namespace string `json:"namespace"`
+	Port      int32  `json:"port"`
+	Weight    int32  `json:"weight"`
+	Scheme    string `json:"scheme,omitempty"`
+	Strategy  string `json:"strategy,omitempty"`
+}
+
+// New returns the router.
+func New(options router.Options) router.Router {
+	return &routing.Router{Product: product{}, Provider: "traefik", Options: options, Kinds: []*routing.Format{format}}
+}
+
+// nameOf returns the name of a port's TraefikService, or "" if it has none.
+func nameOf(c *v1beta1.Canary, port ports.Port) string {
+	switch {
+	case port.Number == c.Spec.Service.Port:
+		return c.ApexName()
+	case port.Protocol.IsHTTP():
+		return c.ApexName() + "-" + port.Name
+	}
+	return ""
+}
+
+func (product) Routes(ctx context.Context, in router.Input) ([]routing.Ref, error) {
+	served, err := routing.Served(ctx, in)
+	var refs []routing.Ref
+	for _, port := range served {
+		if name := nameOf(in.Canary, port); name != "" {
+			refs = append(refs, routing.Ref{Format: format, Name: name})
+		}
+	}
+	return refs, err
+}
+
+func (product) Render(ctx context.Context, in router.Input, refs []routing.Ref, traffic v1beta1.Traffic) (routing.Rendering, error) {
+	c := in.Canary
+	policy, err := routing.Policy(ctx, in)
+	rendering := routing.Rendering{Warnings: routing.Ignored(c, "provider traefik")}
+	for _, port := range ports.Declared(c) {
+		name := nameOf(c, port)
+		if !slices.ContainsFunc(refs, func(ref routing.Ref) bool { return ref.Name == name }) {
+			continue
+		}
+		services := backends(c, port, policy.ForPort(port.Number), traffic.Weight)
+		route := routing.NewRoute(in, format.Kind, name, routing.Object{"weighted": routing.Object{"services": services}})
+		if name != c.ApexName() {
+			routing.MarkGenerated(c, route)
+		}
+		rendering.Objects = append(rendering.Objects, route)
+	}
+	return rendering, err
+}
+
+// backends leaves out a side with no weight, because Traefik drops the whole
+// TraefikService when one of its Services has no ready pod.
+func backends(c *v1beta1.Canary, port ports.Port, config v1alpha1.DestinationConfig, weight int32) []backend {
+	primary := backend{Namespace: c.Namespace, Port: port.Number, Strategy: strategies[routing.AlgorithmOf(config)]}
+	// Traefik's CRDs ignore appProtocol, and take port 443 to mean TLS.
+	if port.Protocol.IsHTTP2() && port.Number != 443 {
+		primary.Scheme = "h2c"
+	}
+	canary := primary
+	primary.Name, primary.Weight = c.PrimaryServiceName(), 100-weight
+	canary.Name, canary.Weight = c.CanaryServiceName(), weight
+	return slices.DeleteFunc([]backend{primary, canary}, func(b backend) bool { return b.Weight == 0 })
+}
+
+// Expresses returns the settings of a DestinationPolicy that a TraefikService can hold.
+func Expresses(config v1alpha1.DestinationConfig) []string {
+	if strategies[routing.AlgorithmOf(config)] == "" {
+		return nil
+	}
+	return []string{routing.Algorithm}
+}
+
+func (product) Applies(_ context.Context, in router.Input, number int32, config v1alpha1.DestinationConfig) ([]string, error) {
+	if !slices.ContainsFunc(ports.Declared(in.Canary), func(port ports.Port) bool { return port.Number == number && nameOf(in.Canary, port) != "" }) {
+		return nil, nil
+	}
+	return Expresses(config), nil
+}
