@@ -4,15 +4,39 @@ import (
 	"fmt"
 
 	"github.com/serin-dev/serin/api/flagger/v1beta1"
+	"github.com/serin-dev/serin/internal/metrics/cloudwatch"
+	"github.com/serin-dev/serin/internal/metrics/datadog"
+	"github.com/serin-dev/serin/internal/metrics/dynatrace"
+	"github.com/serin-dev/serin/internal/metrics/externalmetrics"
+	"github.com/serin-dev/serin/internal/metrics/graphite"
+	"github.com/serin-dev/serin/internal/metrics/influxdb"
+	"github.com/serin-dev/serin/internal/metrics/keptn"
+	"github.com/serin-dev/serin/internal/metrics/newrelic"
 	"github.com/serin-dev/serin/internal/metrics/prometheus"
 	"github.com/serin-dev/serin/internal/metrics/source"
+	"github.com/serin-dev/serin/internal/metrics/splunk"
+	"github.com/serin-dev/serin/internal/metrics/stackdriver"
 )
+
+var sources = map[v1beta1.MetricProviderType]func(source.Config) (source.Source, error){
+	v1beta1.SourceCloudWatch:      cloudwatch.New,
+	v1beta1.SourceDatadog:         datadog.New,
+	v1beta1.SourceDynatrace:       dynatrace.New,
+	v1beta1.SourceExternalMetrics: externalmetrics.New,
+	v1beta1.SourceGraphite:        graphite.New,
+	v1beta1.SourceInfluxDB:        influxdb.New,
+	v1beta1.SourceKeptn:           keptn.New,
+	v1beta1.SourceNewRelic:        newrelic.New,
+	v1beta1.SourcePrometheus:      func(c source.Config) (source.Source, error) { return prometheus.New(c) },
+	v1beta1.SourceSplunk:          splunk.New,
+	v1beta1.SourceStackdriver:     stackdriver.New,
+}
 
 // Open returns the source that a MetricTemplate's provider describes. It makes no request.
 func Open(c source.Config) (source.Source, error) {
-	switch c.Provider.Type {
-	case v1beta1.SourcePrometheus:
-		return prometheus.New(c)
+	open, known := sources[c.Provider.Type]
+	if !known {
+		return nil, fmt.Errorf("provider.type %q is not a known source", c.Provider.Type)
 	}
-	return nil, fmt.Errorf("provider.type %q is not supported", c.Provider.Type)
+	return open(c)
 }

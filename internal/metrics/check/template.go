@@ -79,7 +79,7 @@ func (r *round) query(ctx context.Context, server source.Source, account, text s
 		return nil, err
 	}
 	err = r.pacer.Do(ctx, account, func() (err error) {
-		values, err = server.Values(ctx, source.Query{Text: text, Window: m.Window(), Now: r.now})
+		values, err = server.Values(ctx, source.Query{Text: text, Window: m.Window(), Since: r.Since, Now: r.now})
 		return err
 	})
 	return values, err

@@ -42,12 +42,17 @@ func New(c source.Config) (*Client, error) {
 	switch {
 	case c.Key("token") != "":
 		endpoint.Header.Set("Authorization", "Bearer "+c.Key("token"))
-	case c.Provider.SecretRef != nil && (c.Key("ca.crt") == "" || c.Key("username")+c.Key("password") != ""):
+	case c.WantsBasicAuth():
 		if err := endpoint.BasicAuth(c); err != nil {
 			return nil, fmt.Errorf("%w, or a token", err)
 		}
 	}
-	return &Client{config: c, endpoint: endpoint}, nil
+	return At(endpoint, c), nil
+}
+
+// At returns a client for an endpoint that has its credentials already.
+func At(endpoint *source.Endpoint, c source.Config) *Client {
+	return &Client{config: c, endpoint: endpoint}
 }
 
 type reply struct {

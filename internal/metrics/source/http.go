@@ -14,6 +14,8 @@ import (
 	"strconv"
 	"time"
 
+	"k8s.io/client-go/rest"
+
 	"github.com/serin-dev/serin/internal/outbound"
 )
 
@@ -29,6 +31,9 @@ var ErrUnavailable = errors.New("the source is unavailable")
 
 // ErrTooLarge is a reply of more than MaxReply bytes.
 var ErrTooLarge = fmt.Errorf("the reply is larger than %d MiB: aggregate in the query", MaxReply>>20)
+
+// ErrPaged is a reply that holds only some of the series, all of which must be judged.
+var ErrPaged = errors.New("the result does not fit one page: aggregate in the query")
 
 // BusyError is a 429 or a 5xx.
 type BusyError struct {
@@ -46,15 +51,21 @@ func (e *BusyError) Is(target error) bool { return target == ErrUnavailable }
 
 // Classify returns err as a BusyError if the status is one to back off from.
 func Classify(err error, status int, header http.Header) error {
-	if status != http.StatusTooManyRequests && status < http.StatusInternalServerError {
+	throttled := status == http.StatusTooManyRequests
+	if !throttled && status < http.StatusInternalServerError {
 		return err
 	}
-	return &BusyError{Err: err, Throttled: status == http.StatusTooManyRequests, RetryAfter: retryAfter(header)}
+	return &BusyError{Err: err, Throttled: throttled, RetryAfter: retryAfter(header, throttled)}
 }
 
-func retryAfter(header http.Header) time.Duration {
+func retryAfter(header http.Header, throttled bool) time.Duration {
+	// Datadog gives the seconds to wait under a name of its own.
 	value := header.Get("Retry-After")
-	if seconds, err := strconv.ParseUint(value, 10, 32); err == nil {
+	if throttled {
+		value = cmp.Or(value, header.Get("X-RateLimit-Reset"))
+	}
+	// A number too large for 24 bits is a time since the epoch, not a wait.
+	if seconds, err := strconv.ParseUint(value, 10, 24); err == nil {
 		return time.Duration(seconds) * time.Second
 	}
 	if at, err := http.ParseTime(value); err == nil {
@@ -86,6 +97,33 @@ func (c Config) Endpoint(fallback string) (*Endpoint, error) {
 	return &Endpoint{URL: address, Header: http.Header{}, Client: client}, nil
 }
 
+// Vendor returns a fixed address that may be shown the controller's cloud
+// identity. Nothing in the template bears on where or how it connects.
+func (c Config) Vendor(address string) (*Endpoint, error) {
+	return Config{Guard: c.Guard}.Endpoint(address)
+}
+
+// APIServer returns the controller's own API server.
+func APIServer(cluster *rest.Config) (*Endpoint, error) {
+	address, _, err := rest.DefaultServerUrlFor(cluster)
+	if err != nil {
+		return nil, err
+	}
+	transport, err := rest.TransportFor(cluster)
+	if err != nil {
+		return nil, err
+	}
+	// This transport adds the token to every request, so it must follow no redirect.
+	stay := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	return &Endpoint{URL: address, Header: http.Header{}, Client: &http.Client{Transport: transport, CheckRedirect: stay}}, nil
+}
+
+// HasStatus reports whether err is a reply with this status.
+func HasStatus(err error, status int) bool {
+	failed, ok := errors.AsType[*outbound.StatusError](err)
+	return ok && failed.Status == status
+}
+
 // BasicAuth sends the Secret's username and password.
 func (e *Endpoint) BasicAuth(c Config) error {
 	pair := c.Key("username") + ":" + c.Key("password")
@@ -93,8 +131,10 @@ func (e *Endpoint) BasicAuth(c Config) error {
 	return c.Require("username", "password")
 }
 
-// Request is one call to an Endpoint. With a Body it is a POST.
+// Request is one call to an Endpoint.
 type Request struct {
+	// Method defaults to POST with a Body, and to GET without.
+	Method string
 	// Path is added to the address's own.
 	Path        string
 	Params      url.Values
@@ -139,7 +179,7 @@ func (e *Endpoint) request(ctx context.Context, r Request) (*http.Request, error
 	if r.Body != nil {
 		method = http.MethodPost
 	}
-	req, err := http.NewRequestWithContext(ctx, method, target.String(), bytes.NewReader(r.Body))
+	req, err := http.NewRequestWithContext(ctx, cmp.Or(r.Method, method), target.String(), bytes.NewReader(r.Body))
 	if err != nil {
 		return nil, outbound.Redact(err)
 	}

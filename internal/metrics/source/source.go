@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 	"time"
 
@@ -28,14 +29,18 @@ type Query struct {
 	Text string
 	// Window is the metric's interval.
 	Window time.Duration
-	Now    time.Time
+	// Since is when the revision first got traffic.
+	Since, Now time.Time
 }
 
 // lookback is how many windows are searched for a point, because vendors publish late.
 const lookback = 10
 
 // From is the start of the span in which a source looks for the newest point.
-func (q Query) From() time.Time { return q.Now.Add(-lookback * q.Window) }
+// Points from before the revision's first traffic say nothing about it.
+func (q Query) From() time.Time {
+	return q.Now.Add(-min(lookback*q.Window, max(q.Now.Sub(q.Since), time.Second)))
+}
 
 // Config is everything that a Source may use.
 type Config struct {
@@ -63,6 +68,11 @@ func (c Config) Require(names ...string) error {
 		}
 	}
 	return nil
+}
+
+// WantsBasicAuth reports whether the template names a Secret that is more than a CA.
+func (c Config) WantsBasicAuth() bool {
+	return c.Provider.SecretRef != nil && (c.Key("ca.crt") == "" || c.Key("username")+c.Key("password") != "")
 }
 
 // Hide makes a server's text fit for a status, without anything from the Secret.
@@ -114,4 +124,32 @@ func Newest(series ...[]Point) []float64 {
 		}
 	}
 	return values
+}
+
+// Complete is Newest for points that cover a span and are dated by its end.
+// It passes over a span that is still filling.
+func (q Query) Complete(series ...[]Point) []float64 {
+	for i := range series {
+		series[i] = slices.DeleteFunc(series[i], func(p Point) bool { return p.At.After(q.Now) })
+	}
+	return Newest(series...)
+}
+
+// Keyed gathers the points of series that arrive interleaved.
+type Keyed struct {
+	// Series are in the order of their first points.
+	Series [][]Point
+	index  map[string]int
+}
+
+// Add appends a point to the series with this key.
+func (k *Keyed) Add(key string, p Point) {
+	i, ok := k.index[key]
+	if !ok {
+		if k.index == nil {
+			k.index = map[string]int{}
+		}
+		i, k.index[key], k.Series = len(k.Series), len(k.Series), append(k.Series, nil)
+	}
+	k.Series[i] = append(k.Series[i], p)
 }
