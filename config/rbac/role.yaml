@@ -9,6 +9,8 @@ rules:
   resources:
   - configmaps
   - secrets
+  - serviceaccounts
+  - services
   verbs:
   - create
   - delete
@@ -19,18 +21,12 @@ rules:
 - apiGroups:
   - ""
   resources:
+  - namespaces
+  - nodes
   - pods
   verbs:
-  - list
-- apiGroups:
-  - ""
-  resources:
-  - services
-  verbs:
-  - create
   - get
   - list
-  - patch
   - watch
 - apiGroups:
   - ""
@@ -45,26 +41,18 @@ rules:
   resources:
   - customresourcedefinitions
   verbs:
+  - get
   - list
   - watch
 - apiGroups:
   - apps
   resources:
   - controllerrevisions
-  verbs:
-  - create
-  - delete
-  - get
-  - list
-  - patch
-  - watch
-- apiGroups:
-  - apps
-  resources:
   - daemonsets
   - deployments
   verbs:
   - create
+  - delete
   - get
   - list
   - patch
@@ -147,10 +135,25 @@ rules:
   resources:
   - gatewayclasses
   - gateways
+  - referencegrants
+  - tcproutes
+  - tlsroutes
   verbs:
   - get
   - list
   - watch
+- apiGroups:
+  - gateway.networking.k8s.io
+  resources:
+  - gatewayclasses/status
+  - gateways/status
+  - grpcroutes/status
+  - httproutes/status
+  - tcproutes/status
+  - tlsroutes/status
+  verbs:
+  - patch
+  - update
 - apiGroups:
   - gateway.networking.k8s.io
   resources:
@@ -176,6 +179,7 @@ rules:
 - apiGroups:
   - monitoring.coreos.com
   resources:
+  - podmonitors
   - servicemonitors
   verbs:
   - create
@@ -188,6 +192,26 @@ rules:
   - policy
   resources:
   - poddisruptionbudgets
+  verbs:
+  - create
+  - delete
+  - get
+  - list
+  - patch
+  - watch
+- apiGroups:
+  - projectcontour.io
+  resources:
+  - contourdeployments
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - rbac.authorization.k8s.io
+  resources:
+  - rolebindings
+  - roles
   verbs:
   - create
   - delete
@@ -210,6 +234,15 @@ rules:
   - canarycommands/status
   verbs:
   - update
+- apiGroups:
+  - serin.dev
+  resources:
+  - destinationpolicies
+  - gatewayparameters
+  verbs:
+  - get
+  - list
+  - watch
 - apiGroups:
   - serving.knative.dev
   resources:

@@ -26,6 +26,7 @@ func NewRoot() *cobra.Command {
 	})
 	root.AddCommand(
 		newControllerCommand(),
+		newAgentCommand(),
 		newCRDsCommand(),
 		newLoadtesterCommand(),
 		newVersionCommand(),

@@ -1,0 +1,46 @@
+package cli
+
+import (
+	"fmt"
+	"log/slog"
+
+	"github.com/spf13/cobra"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/rest"
+
+	"github.com/serin-dev/serin/internal/gateway/agent"
+	"github.com/serin-dev/serin/internal/gateway/traefik"
+)
+
+func newAgentCommand() *cobra.Command {
+	a := &agent.Agent{Proxy: agent.NewProxy(traefik.PodPorts().Admin)}
+	cmd := &cobra.Command{
+		Use:    "agent",
+		Short:  "Feed the proxy of a provisioned Gateway, from inside its pod",
+		Hidden: true,
+		Args:   cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			config, err := rest.InClusterConfig()
+			if err != nil {
+				return fmt.Errorf("the agent runs only in a Gateway's pod: %w", err)
+			}
+			// Each configuration needs its receipt at once, and only one is in flight.
+			config.QPS = -1
+			if a.Client, err = corev1client.NewForConfig(config); err != nil {
+				return err
+			}
+			a.Log = slog.New(slog.NewJSONHandler(cmd.ErrOrStderr(), nil))
+			a.Run(cmd.Context())
+			return nil
+		},
+	}
+	required := func(value *string, name, usage string) {
+		cmd.Flags().StringVar(value, name, "", usage)
+		cobra.CheckErr(cmd.MarkFlagRequired(name))
+	}
+	required(&a.Namespace, "namespace", "the Gateway's namespace")
+	required(&a.Pod, "pod", "the name of this pod")
+	required(&a.Secret, "secret", "the Secret that holds the configuration")
+	required(&a.Receipts, "receipts", "the ConfigMap in which to report what is loaded")
+	return cmd
+}

@@ -1,0 +1,183 @@
+package gateway
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
+	"sigs.k8s.io/gateway-api/pkg/consts"
+
+	"github.com/serin-dev/serin/api/serin/v1alpha1"
+	"github.com/serin-dev/serin/internal/gateway"
+	"github.com/serin-dev/serin/internal/gateway/proxy"
+	"github.com/serin-dev/serin/internal/kube"
+	"github.com/serin-dev/serin/internal/problem"
+)
+
+const invalidParameters = problem.Reason(gatewayv1.GatewayReasonInvalidParameters)
+
+// reconcileClasses reports on Serin's classes and, once there is one, has each
+// Gateway looked at. From then on a Gateway is woken by what it has read.
+func (r *reconciler) reconcileClasses(ctx context.Context) error {
+	s := r.users.Open(classesKey)
+	defer s.Close()
+	var list gatewayv1.GatewayClassList
+	if err := s.List(ctx, &list); kube.IsMissingCRD(err) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	ours := slices.DeleteFunc(list.Items, func(class gatewayv1.GatewayClass) bool { return class.Spec.ControllerName != gateway.ControllerName })
+	if len(ours) == 0 {
+		return nil
+	}
+	errs := []error{r.wakeNewGateways(ctx, s)}
+	for i := range ours {
+		errs = append(errs, r.reportClass(ctx, s, &ours[i]))
+	}
+	return errors.Join(errs...)
+}
+
+func (r *reconciler) wakeNewGateways(ctx context.Context, s *kube.Session) error {
+	var list gatewayv1.GatewayList
+	if err := s.List(ctx, &list, client.UnsafeDisableDeepCopy); err != nil {
+		return err
+	}
+	if r.known == nil {
+		if err := r.wakeReporters(ctx); err != nil {
+			return err
+		}
+	}
+	known := map[types.UID]bool{}
+	for _, gw := range list.Items {
+		if known[gw.UID] = true; !r.known[gw.UID] {
+			r.users.Wake(client.ObjectKeyFromObject(&gw))
+		}
+	}
+	r.known = known
+	return nil
+}
+
+// wakeReporters finds the Gateways that were deleted while no controller ran,
+// by what they left in routes' statuses.
+func (r *reconciler) wakeReporters(ctx context.Context) error {
+	// The caller's session closes last, and so drops these reads.
+	routes, err := listRoutes(ctx, r.users.Open(classesKey))
+	for _, route := range routes {
+		for _, key := range route.Reporters() {
+			r.users.Wake(key)
+		}
+	}
+	return err
+}
+
+func (r *reconciler) reportClass(ctx context.Context, s *kube.Session, class *gatewayv1.GatewayClass) error {
+	settings, err := r.classSettings(ctx, s, class)
+	refused := problem.From(err)
+	if err != nil && refused == nil {
+		return err
+	}
+	if ref := class.Spec.ParametersRef; ref != nil && ref.Namespace != nil && !r.watches(string(*ref.Namespace)) {
+		// The controller that watches that namespace reports on the class.
+		return nil
+	}
+	version, err := r.bundleVersion(ctx, s)
+	if err != nil {
+		return err
+	}
+	status := gateway.ClassStatus(class, refused, settings.Ignored, version)
+	if class.Status.SupportedFeatures == nil && sameConditions(status.Conditions, class.Status.Conditions) ||
+		equality.Semantic.DeepEqual(status, class.Status) {
+		// An older CRD drops supportedFeatures.
+		return nil
+	}
+	class.Status = status
+	return s.UpdateStatus(ctx, class)
+}
+
+func sameConditions(a, b []metav1.Condition) bool { return equality.Semantic.DeepEqual(a, b) }
+
+func (r *reconciler) watches(namespace string) bool {
+	return r.Namespace == "" || r.Namespace == namespace
+}
+
+// bundleVersion reads the annotation, which the cache drops, once for each version of the CRD.
+func (r *reconciler) bundleVersion(ctx context.Context, s *kube.Session) (string, error) {
+	crd, key := emptyCRD(), client.ObjectKey{Name: "gatewayclasses." + gatewayv1.GroupName}
+	err := s.Get(ctx, key, crd)
+	if err == nil && crd.ResourceVersion != r.apiVersion.crdVersion {
+		if err = s.Live.Get(ctx, key, crd); err == nil {
+			r.apiVersion.crdVersion, r.apiVersion.bundle = crd.ResourceVersion, crd.Annotations[consts.BundleVersionAnnotation]
+		}
+	}
+	if apierrors.IsForbidden(err) {
+		return "", nil
+	}
+	return r.apiVersion.bundle, err
+}
+
+func emptyCRD() *metav1.PartialObjectMetadata {
+	return &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "apiextensions.k8s.io/v1", Kind: "CustomResourceDefinition"}}
+}
+
+// ifInstalled calls read unless the CRD is absent. Asking the cache saves the
+// discovery requests that each read of an unknown kind would cost.
+func ifInstalled(ctx context.Context, s client.Reader, crd string, read func() error) error {
+	err := s.Get(ctx, client.ObjectKey{Name: crd}, emptyCRD())
+	if err == nil || apierrors.IsForbidden(err) {
+		err = read()
+	} else {
+		err = client.IgnoreNotFound(err)
+	}
+	if kube.IsMissingCRD(err) {
+		return nil
+	}
+	return err
+}
+
+func (r *reconciler) classSettings(ctx context.Context, s *kube.Session, class *gatewayv1.GatewayClass) (proxy.Settings, error) {
+	ref, field := class.Spec.ParametersRef, "parametersRef of GatewayClass "+class.Name
+	switch {
+	case ref == nil:
+		return proxy.Settings{}, nil
+	case ref.Namespace == nil:
+		return proxy.Settings{}, problem.New(invalidParameters, "%s needs a namespace", field)
+	case !r.watches(string(*ref.Namespace)):
+		return proxy.Settings{}, problem.New(invalidParameters,
+			"%s is in namespace %s, but the controller watches only %s: move the parameters there", field, *ref.Namespace, r.Namespace)
+	}
+	kind := schema.GroupKind{Group: string(ref.Group), Kind: string(ref.Kind)}
+	return readSettings(ctx, s, field, kind, client.ObjectKey{Namespace: string(*ref.Namespace), Name: ref.Name})
+}
+
+func readSettings(ctx context.Context, s *kube.Session, field string, kind schema.GroupKind, key client.ObjectKey) (proxy.Settings, error) {
+	var settings proxy.Settings
+	var err error
+	switch kind {
+	case v1alpha1.GroupVersion.WithKind("GatewayParameters").GroupKind():
+		var parameters v1alpha1.GatewayParameters
+		err = s.Get(ctx, key, &parameters)
+		settings.GatewayParametersSpec = parameters.Spec
+	case proxy.ContourDeployment.GroupKind():
+		contour := emptyOf(proxy.ContourDeployment)
+		if err = s.Get(ctx, key, contour); err == nil {
+			if settings, err = proxy.FromContour(contour); err != nil {
+				err = problem.New(invalidParameters, "ContourDeployment %s: %s", key, strings.ReplaceAll(err.Error(), "\n", "; "))
+			}
+		}
+	default:
+		err = problem.New(invalidParameters, "%s names a %s: use GatewayParameters.serin.dev or ContourDeployment.projectcontour.io", field, kind)
+	}
+	if apierrors.IsNotFound(err) || kube.IsMissingCRD(err) {
+		err = problem.New(invalidParameters, "%s names %s %s, which does not exist", field, kind.Kind, key)
+	}
+	return settings, err
+}

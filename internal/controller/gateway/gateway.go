@@ -1,0 +1,197 @@
+package gateway
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
+
+	"github.com/serin-dev/serin/internal/gateway"
+	"github.com/serin-dev/serin/internal/gateway/proxy"
+	"github.com/serin-dev/serin/internal/kube"
+	"github.com/serin-dev/serin/internal/problem"
+)
+
+const soon = 20 * time.Millisecond
+
+// memory saves a Gateway requests and waiting. Losing it changes no outcome.
+type memory struct {
+	refusals refusals
+	waits    waits
+}
+
+// pass is one reconcile of one Gateway.
+type pass struct {
+	*reconciler
+	*memory
+	key client.ObjectKey
+	// user reads what users write, and own reads and writes the fleet.
+	user, own *kube.Session
+	now       time.Time
+
+	fleet proxy.Fleet
+	facts gateway.Facts
+	// again is the shortest wait that anything asked for.
+	again time.Duration
+}
+
+func (p *pass) lookAgain(after time.Duration) {
+	after = max(after, soon)
+	p.again = min(after, cmp.Or(p.again, after))
+}
+
+func (r *reconciler) reconcileGateway(ctx context.Context, key client.ObjectKey) (time.Duration, error) {
+	p := &pass{reconciler: r, key: key, user: r.users.Open(key), own: r.fleets.Open(key), now: time.Now()}
+	defer func() { p.user.Close(); p.own.Close() }()
+	gw, err := kube.Find[gatewayv1.Gateway](ctx, p.user, key.Namespace, key.Name)
+	if err != nil {
+		return 0, err
+	}
+	if gw == nil || gw.DeletionTimestamp != nil {
+		err = p.release(ctx, nil)
+		return p.again, err
+	}
+	if r.Shard != nil && !r.Shard.Matches(labels.Set(gw.Labels)) {
+		return 0, nil
+	}
+	class, err := kube.Find[gatewayv1.GatewayClass](ctx, p.user, "", string(gw.Spec.GatewayClassName))
+	if err != nil {
+		return 0, err
+	}
+	secret, err := kube.Find[corev1.Secret](ctx, p.own, key.Namespace, proxy.SecretName(key.Name))
+	if err != nil {
+		return 0, err
+	}
+	if secret != nil && !proxy.Owns(key.Name, secret) {
+		secret = nil
+	}
+	// Proxies outlive a class that is missing, which may be a slip.
+	if class == nil && secret != nil || class != nil && class.Spec.ControllerName == gateway.ControllerName {
+		p.memory = r.remember(key)
+		err = p.serve(ctx, gw, class, secret)
+	} else if secret != nil || r.remembers(key) {
+		err = p.release(ctx, gw)
+	}
+	return p.again, err
+}
+
+// serve keeps routes and endpoints current whatever else fails, since proxies
+// with stale endpoints drop requests.
+func (p *pass) serve(ctx context.Context, gw *gatewayv1.Gateway, class *gatewayv1.GatewayClass, secret *corev1.Secret) error {
+	settings, err := p.settings(ctx, gw, class)
+	p.fleet = proxy.Fleet{Gateway: gw, Settings: settings, AgentImage: p.AgentImage}
+	p.facts.Ignored = settings.Ignored
+	var parts []part
+	if err = cmp.Or(err, proxy.CheckAddresses(gw), p.checkImages()); err == nil {
+		parts, err = p.findParts(ctx)
+	}
+	if p.facts.Refused = problem.From(err); err != nil && p.facts.Refused == nil {
+		return err
+	}
+
+	delivery, ports := gateway.ReadDelivery(secret), gateway.Ports(gw)
+	slots := delivery.Slots.For(ports)
+	service, closed, serviceErr := p.openPorts(ctx, ports, slots)
+	routes, err := listRoutes(ctx, p.user)
+	if err != nil {
+		return err
+	}
+	in, err := p.gather(ctx, routes)
+	if err != nil {
+		return err
+	}
+	in.Slots, in.Unavailable = slots, closed
+	result, err := gateway.Translate(in)
+	if err != nil {
+		return err
+	}
+	delivery = delivery.Next(result.Bundle, slots, p.now)
+	if err := p.deliver(ctx, delivery, secret); err != nil {
+		return err
+	}
+	partsErr := p.ensureParts(ctx, parts)
+	return errors.Join(serviceErr, partsErr, p.report(ctx, routes, result, delivery.Serial, service))
+}
+
+func (p *pass) settings(ctx context.Context, gw *gatewayv1.Gateway, class *gatewayv1.GatewayClass) (proxy.Settings, error) {
+	if class == nil {
+		return proxy.Settings{}, problem.New(invalidParameters, "GatewayClass %s does not exist", gw.Spec.GatewayClassName)
+	}
+	settings, err := p.classSettings(ctx, p.user, class)
+	settings = settings.Over(proxy.Defaults(p.ProxyImage))
+	if err != nil || gw.Spec.Infrastructure == nil || gw.Spec.Infrastructure.ParametersRef == nil {
+		return settings, err
+	}
+	ref := gw.Spec.Infrastructure.ParametersRef
+	own, err := readSettings(ctx, p.user, "spec.infrastructure.parametersRef",
+		schema.GroupKind{Group: string(ref.Group), Kind: string(ref.Kind)}, client.ObjectKey{Namespace: gw.Namespace, Name: ref.Name})
+	return own.Over(settings), err
+}
+
+func (p *pass) checkImages() error {
+	if p.AgentImage != "" && p.fleet.Settings.Image != "" {
+		return nil
+	}
+	return problem.New(problem.Reason(gatewayv1.GatewayReasonNoResources),
+		"the controller lacks an image: set --gateway-agent-image to Serin's and --gateway-proxy-image to Traefik's")
+}
+
+// deliver writes the Secret. A refused Gateway gets none, but keeps one current.
+func (p *pass) deliver(ctx context.Context, delivery gateway.Delivery, live *corev1.Secret) error {
+	if p.facts.Refused == nil {
+		return p.blocked(p.own.Commit(ctx, kube.Ensure(p.fleet.Secret(delivery.Data()), live)))
+	}
+	if live == nil {
+		return nil
+	}
+	edited := live.DeepCopy()
+	edited.Data = delivery.Data()
+	return p.own.Commit(ctx, kube.Edit(live, edited))
+}
+
+// release removes what Serin said and made for a Gateway that is no longer its
+// own. The garbage collector takes the objects of one that is gone, which is nil.
+func (p *pass) release(ctx context.Context, gw *gatewayv1.Gateway) error {
+	p.memory = p.remember(p.key)
+	routes, err := listRoutes(ctx, p.user)
+	if err == nil {
+		err = p.reportRoutes(ctx, routes, nil, progress{})
+	}
+	if err != nil || p.again > 0 {
+		return err
+	}
+	if gw != nil {
+		if err := p.deleteParts(ctx); err != nil {
+			return err
+		}
+		p.lookAgain(soon)
+	} else {
+		// Fresh sessions have read nothing, so nothing wakes this key again.
+		p.user, p.own = p.users.Open(p.key), p.fleets.Open(p.key)
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	delete(p.memories, p.key)
+	return nil
+}
+
+func (r *reconciler) remember(key client.ObjectKey) *memory {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.memories[key] == nil {
+		r.memories[key] = &memory{}
+	}
+	return r.memories[key]
+}
+
+func (r *reconciler) remembers(key client.ObjectKey) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.memories[key] != nil
+}

@@ -1,0 +1,207 @@
+package gateway
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/selection"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
+	gatewayv1beta1 "sigs.k8s.io/gateway-api/apis/v1beta1"
+
+	"github.com/serin-dev/serin/api/serin/v1alpha1"
+	"github.com/serin-dev/serin/internal/gateway"
+	"github.com/serin-dev/serin/internal/gateway/traefik"
+	"github.com/serin-dev/serin/internal/kube"
+)
+
+// shared lists the cache's own objects, which nothing here may change.
+const shared = client.UnsafeDisableDeepCopy
+
+// listRoutes returns every route of each kind that is installed.
+func listRoutes(ctx context.Context, s client.Reader) ([]*gateway.Route, error) {
+	var http gatewayv1.HTTPRouteList
+	var grpc gatewayv1.GRPCRouteList
+	var tls []gatewayv1.TLSRoute
+	var tcp []gatewayv1.TCPRoute
+	installed := func(plural string, read func() error) error {
+		return ifInstalled(ctx, s, plural+"."+gatewayv1.GroupName, read)
+	}
+	err := errors.Join(
+		installed("httproutes", func() error { return s.List(ctx, &http, shared) }),
+		installed("grpcroutes", func() error { return s.List(ctx, &grpc, shared) }),
+		installed("tlsroutes", func() error { return listYoungKind(ctx, s, gateway.TLSRoute, &tls) }),
+		installed("tcproutes", func() error { return listYoungKind(ctx, s, gateway.TCPRoute, &tcp) }),
+	)
+	return slices.Concat(asRoutes(http.Items, gateway.FromHTTP), asRoutes(grpc.Items, gateway.FromGRPC),
+		asRoutes(tls, gateway.FromTLS), asRoutes(tcp, gateway.FromTCP)), err
+}
+
+func asRoutes[T any](items []T, convert func(*T) *gateway.Route) []*gateway.Route {
+	routes := make([]*gateway.Route, len(items))
+	for i := range items {
+		routes[i] = convert(&items[i])
+	}
+	return routes
+}
+
+// listYoungKind reads a kind that older CRDs serve only as v1alpha2, in the same shape.
+func listYoungKind[T any](ctx context.Context, s client.Reader, kind gatewayv1.Kind, into *[]T) (err error) {
+	list := &unstructured.UnstructuredList{}
+	for _, version := range []string{"v1", "v1alpha2"} {
+		list.SetAPIVersion(gatewayv1.GroupName + "/" + version)
+		list.SetKind(string(kind) + "List")
+		if err = s.List(ctx, list); !kube.IsMissingCRD(err) {
+			break
+		}
+	}
+	*into = make([]T, len(list.Items))
+	for i, item := range list.Items {
+		err = errors.Join(err, runtime.DefaultUnstructuredConverter.FromUnstructured(item.Object, &(*into)[i]))
+	}
+	return err
+}
+
+// GatewaysUsing returns, as namespace/name, the provisioned Gateways that have
+// a route to a Service or to the Services of a Canary on it.
+func GatewaysUsing(ctx context.Context, reader client.Reader, service client.ObjectKey) ([]string, error) {
+	routes, err := listRoutes(ctx, reader)
+	names, gateways := sets.New(service.Name, service.Name+"-primary", service.Name+"-canary"), sets.New[string]()
+	for _, route := range routes {
+		for backend := range route.Services() {
+			if backend.Namespace != service.Namespace || !names.Has(backend.Name) {
+				continue
+			}
+			for _, key := range route.Reporters() {
+				gateways.Insert(key.String())
+			}
+		}
+	}
+	return sets.List(gateways), err
+}
+
+// gather reads all that the Gateway and its routes refer to.
+func (p *pass) gather(ctx context.Context, routes []*gateway.Route) (*gateway.Input, error) {
+	in := &gateway.Input{
+		Gateway: p.fleet.Gateway, Proxy: traefik.PodPorts(),
+		Grants: map[string][]gatewayv1.ReferenceGrantSpec{}, Namespaces: map[string]labels.Set{},
+		Backends: map[types.NamespacedName]*gateway.Backend{}, Secrets: map[types.NamespacedName]*corev1.Secret{},
+	}
+	services := map[string]sets.Set[string]{}
+	for _, route := range routes {
+		if !route.Names(p.key) {
+			continue
+		}
+		in.Routes = append(in.Routes, route)
+		for name := range route.Services() {
+			if services[name.Namespace] == nil {
+				services[name.Namespace] = sets.New[string]()
+			}
+			services[name.Namespace].Insert(name.Name)
+		}
+	}
+	errs := []error{p.readGrants(ctx, in), p.readNamespaces(ctx, in), p.readCertificates(ctx, in)}
+	for namespace, names := range services {
+		errs = append(errs, p.readBackends(ctx, in, namespace, names))
+	}
+	return in, errors.Join(errs...)
+}
+
+func (p *pass) readGrants(ctx context.Context, in *gateway.Input) error {
+	var list gatewayv1beta1.ReferenceGrantList
+	err := ifInstalled(ctx, p.user, "referencegrants."+gatewayv1.GroupName, func() error { return p.user.List(ctx, &list, shared) })
+	for _, grant := range list.Items {
+		in.Grants[grant.Namespace] = append(in.Grants[grant.Namespace], grant.Spec)
+	}
+	return err
+}
+
+func (p *pass) readNamespaces(ctx context.Context, in *gateway.Input) error {
+	if !gateway.SelectsNamespaces(in.Gateway) {
+		return nil
+	}
+	for _, route := range in.Routes {
+		if _, read := in.Namespaces[route.Namespace]; read {
+			continue
+		}
+		namespace := &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Namespace"}}
+		if err := p.user.Get(ctx, client.ObjectKey{Name: route.Namespace}, namespace); client.IgnoreNotFound(err) != nil {
+			return err
+		}
+		in.Namespaces[route.Namespace] = namespace.Labels
+	}
+	return nil
+}
+
+func (p *pass) readCertificates(ctx context.Context, in *gateway.Input) (err error) {
+	for _, name := range gateway.Certificates(in.Gateway) {
+		if in.Secrets[name], err = kube.Find[corev1.Secret](ctx, p.user, name.Namespace, name.Name); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *pass) readBackends(ctx context.Context, in *gateway.Input, namespace string, names sets.Set[string]) error {
+	var policies v1alpha1.DestinationPolicyList
+	err := ifInstalled(ctx, p.user, "destinationpolicies."+v1alpha1.GroupVersion.Group, func() error {
+		return p.user.List(ctx, &policies, client.InNamespace(namespace), shared)
+	})
+	if err != nil {
+		return err
+	}
+	var found []string
+	for name := range names {
+		service, err := kube.Find[corev1.Service](ctx, p.user, namespace, name)
+		if err != nil {
+			return err
+		}
+		if service != nil {
+			found = append(found, name)
+			in.Backends[client.ObjectKeyFromObject(service)] = &gateway.Backend{Service: service, Policy: policyOf(service, policies)}
+		}
+	}
+	return p.readEndpoints(ctx, in, namespace, found)
+}
+
+func policyOf(service *corev1.Service, policies v1alpha1.DestinationPolicyList) *v1alpha1.DestinationPolicy {
+	for _, name := range gateway.PolicyNames(service) {
+		for i := range policies.Items {
+			if policies.Items[i].Name == name {
+				return &policies.Items[i]
+			}
+		}
+	}
+	return nil
+}
+
+// readEndpoints lists a namespace's slices once, as a list for each Service
+// would scan them all each time.
+func (p *pass) readEndpoints(ctx context.Context, in *gateway.Input, namespace string, services []string) error {
+	if len(services) == 0 {
+		return nil
+	}
+	ofServices, err := labels.NewRequirement(discoveryv1.LabelServiceName, selection.In, services)
+	if err != nil {
+		return err
+	}
+	var list discoveryv1.EndpointSliceList
+	selector := client.MatchingLabelsSelector{Selector: labels.NewSelector().Add(*ofServices)}
+	if err := p.user.List(ctx, &list, client.InNamespace(namespace), selector, shared); err != nil {
+		return err
+	}
+	for i, slice := range list.Items {
+		backend := in.Backends[types.NamespacedName{Namespace: namespace, Name: slice.Labels[discoveryv1.LabelServiceName]}]
+		backend.Slices = append(backend.Slices, &list.Items[i])
+	}
+	return nil
+}

@@ -1,0 +1,140 @@
+package gateway
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
+	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
+
+	"github.com/serin-dev/serin/internal/gateway/traefik"
+)
+
+// binding is a route with the listeners that it reaches and its compiled rules.
+type binding struct {
+	compiler
+	parents   []parent
+	listeners []*listener
+	branches  map[*listener][]branch
+	// refused is a fault of the route itself, which no parent then accepts.
+	refused *fault
+}
+
+// parent is one of a route's references to the Gateway.
+type parent struct {
+	ref       gatewayv1.ParentReference
+	listeners []*listener
+	refused   *fault
+}
+
+func bind(in *Input, route *Route, listeners []*listener) *binding {
+	b := &binding{
+		compiler: compiler{in: in, route: route, config: traefik.NewConfig(), dropped: map[int]string{}},
+		branches: map[*listener][]branch{},
+	}
+	for _, ref := range route.ParentRefs {
+		if route.parent(ref) == (types.NamespacedName{Namespace: in.Gateway.Namespace, Name: in.Gateway.Name}) {
+			b.parents = append(b.parents, b.attach(ref, listeners))
+		}
+	}
+	for _, l := range listeners {
+		if slices.ContainsFunc(b.parents, func(p parent) bool { return slices.Contains(p.listeners, l) }) {
+			b.listeners, b.branches[l] = append(b.listeners, l), b.compiler.branches(l)
+		}
+	}
+	if len(b.listeners) == 0 {
+		// A route that attaches nowhere still reports on its references.
+		b.compiler.branches(&listener{})
+	}
+	b.refused = b.check()
+	return b
+}
+
+func (b *binding) attach(ref gatewayv1.ParentReference, listeners []*listener) parent {
+	left := slices.Clone(listeners)
+	for _, step := range []struct {
+		keep    func(*listener) bool
+		reason  gatewayv1.RouteConditionReason
+		message string
+	}{
+		{
+			func(l *listener) bool {
+				return ptr.Deref(ref.SectionName, l.Name) == l.Name && ptr.Deref(ref.Port, l.Port) == l.Port
+			},
+			gatewayv1.RouteReasonNoMatchingParent, "no listener has the sectionName and port of this parentRef",
+		},
+		{
+			func(l *listener) bool { return l.admits(b.in, b.route) },
+			gatewayv1.RouteReasonNotAllowedByListeners, "no listener's protocol and allowedRoutes admit this kind from this namespace",
+		},
+		{
+			func(l *listener) bool { return len(l.host.narrow(b.route.Hostnames)) > 0 },
+			gatewayv1.RouteReasonNoMatchingListenerHostname, "no listener's hostname matches any of spec.hostnames",
+		},
+	} {
+		if left = slices.DeleteFunc(left, func(l *listener) bool { return !step.keep(l) }); len(left) == 0 {
+			return parent{ref: ref, refused: &fault{string(step.reason), step.message}}
+		}
+	}
+	return parent{ref: ref, listeners: left}
+}
+
+func (b *binding) check() *fault {
+	for _, name := range b.route.Hostnames {
+		if err := hostname(name).check(); err != nil {
+			return faultf(gatewayv1.RouteReasonUnsupportedValue, "spec.hostnames: %v", err)
+		}
+	}
+	if len(b.dropped) > 0 && len(b.dropped) == len(b.route.Rules) {
+		return faultf(gatewayv1.RouteReasonUnsupportedValue, "%s", b.droppedRules())
+	}
+	return nil
+}
+
+func (b *binding) droppedRules() string {
+	var parts []string
+	for _, i := range slices.Sorted(maps.Keys(b.dropped)) {
+		parts = append(parts, fmt.Sprintf("rules[%d].%s", i, b.dropped[i]))
+	}
+	return strings.Join(parts, "; ")
+}
+
+// statuses takes for granted that the proxies have loaded the route.
+func (b *binding) statuses() []gatewayv1.RouteParentStatus {
+	var badRefs *fault
+	for _, f := range b.badRefs {
+		if badRefs == nil {
+			badRefs = &fault{f.reason, f.message}
+		} else {
+			badRefs.message += "; " + f.message
+		}
+	}
+	var statuses []gatewayv1.RouteParentStatus
+	for _, p := range b.parents {
+		accepted := b.acceptance(p)
+		conditions := []metav1.Condition{accepted, unless(badRefs, gatewayv1.RouteConditionResolvedRefs)}
+		if len(b.dropped) > 0 && accepted.Status != metav1.ConditionFalse {
+			conditions = append(conditions, Condition(gatewayv1.RouteConditionPartiallyInvalid, metav1.ConditionTrue,
+				gatewayv1.RouteReasonUnsupportedValue, "Dropped Rule: "+b.droppedRules()))
+		}
+		statuses = append(statuses, gatewayv1.RouteParentStatus{ParentRef: p.ref, ControllerName: ControllerName, Conditions: conditions})
+	}
+	return statuses
+}
+
+func (b *binding) acceptance(p parent) metav1.Condition {
+	const accepted = gatewayv1.RouteConditionAccepted
+	switch {
+	case p.refused != nil:
+		return unless(p.refused, accepted)
+	case b.refused != nil || slices.ContainsFunc(p.listeners, func(l *listener) bool { return l.trouble() == nil }):
+		return unless(b.refused, accepted)
+	}
+	l := p.listeners[0]
+	return Condition(accepted, metav1.ConditionUnknown, gatewayv1.RouteReasonPending,
+		fmt.Sprintf("listener %q is not serving: see the Gateway's status", l.Name))
+}

@@ -1,0 +1,166 @@
+package gateway
+
+import (
+	"cmp"
+	"fmt"
+	"net"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	"k8s.io/utils/ptr"
+	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
+
+	"github.com/serin-dev/serin/internal/gateway/traefik"
+	"github.com/serin-dev/serin/internal/ports"
+)
+
+const (
+	defaultConnectTimeout = 5 * time.Second
+	idleTimeout           = 90 * time.Second
+	idleConnsPerPod       = 200
+)
+
+// target is one port of a Backend.
+type target struct {
+	*Backend
+	port corev1.ServicePort
+}
+
+func (in *Input) resolve(route *Route, ref gatewayv1.BackendObjectReference) (target, *fault) {
+	name := nameIn(route.Namespace, ref.Namespace, ref.Name)
+	backend := in.Backends[name]
+	switch {
+	case !isCore(ref.Group, ref.Kind, "Service"):
+		return target{}, faultf(gatewayv1.RouteReasonInvalidKind, "backend %s is not a Service, the only kind supported", name)
+	case !in.granted(route.Kind, route.Namespace, "Service", name):
+		return target{}, faultf(gatewayv1.RouteReasonRefNotPermitted, "Service %s needs a ReferenceGrant in its namespace", name)
+	case backend == nil:
+		return target{}, faultf(gatewayv1.RouteReasonBackendNotFound, "Service %s does not exist", name)
+	case backend.Service.Spec.Type == corev1.ServiceTypeExternalName:
+		return target{}, faultf(gatewayv1.RouteReasonInvalidKind, "Service %s is an ExternalName: use a Service with endpoints", name)
+	}
+	for _, port := range backend.Service.Spec.Ports {
+		if port.Port == ptr.Deref(ref.Port, 0) && cmp.Or(port.Protocol, corev1.ProtocolTCP) == corev1.ProtocolTCP {
+			return target{backend, port}, nil
+		}
+	}
+	return target{}, faultf(gatewayv1.RouteReasonBackendNotFound, "Service %s has no TCP port %d", name, ptr.Deref(ref.Port, 0))
+}
+
+// scheme returns "http" or "h2c".
+func (t target) scheme() (string, *fault) {
+	switch protocol := strings.ToLower(ptr.Deref(t.port.AppProtocol, "")); protocol {
+	case "", "tcp", "http", "kubernetes.io/ws", "kubernetes.io/h2c", "h2c", "http2", "grpc":
+		if ports.FromServicePort(t.port).Protocol.IsHTTP2() {
+			return "h2c", nil
+		}
+		return "http", nil
+	default:
+		return "", faultf(gatewayv1.RouteReasonUnsupportedProtocol,
+			"port %d of Service %s/%s has appProtocol %q: use http, grpc, kubernetes.io/h2c or kubernetes.io/ws",
+			t.port.Port, t.Service.Namespace, t.Service.Name, protocol)
+	}
+}
+
+// addresses returns the ready endpoints or, failing those, the ones that still
+// serve while they shut down. A pod with two addresses counts once.
+func (t target) addresses() []string {
+	families := []discoveryv1.AddressType{discoveryv1.AddressTypeIPv4, discoveryv1.AddressTypeIPv6}
+	if own := t.Service.Spec.IPFamilies; len(own) > 0 && own[0] == corev1.IPv6Protocol {
+		slices.Reverse(families)
+	}
+	ready := func(c discoveryv1.EndpointConditions) bool { return ptr.Deref(c.Ready, true) }
+	serving := func(c discoveryv1.EndpointConditions) bool { return ptr.Deref(c.Serving, false) }
+	for _, usable := range []func(discoveryv1.EndpointConditions) bool{ready, serving} {
+		for _, family := range families {
+			if found := t.endpoints(family, usable); len(found) > 0 {
+				return found
+			}
+		}
+	}
+	return nil
+}
+
+func (t target) endpoints(family discoveryv1.AddressType, usable func(discoveryv1.EndpointConditions) bool) []string {
+	var found []string
+	for _, slice := range t.Slices {
+		i := slices.IndexFunc(slice.Ports, func(p discoveryv1.EndpointPort) bool {
+			return p.Port != nil && ptr.Deref(p.Name, "") == t.port.Name
+		})
+		if i < 0 || slice.AddressType != family {
+			continue
+		}
+		for _, endpoint := range slice.Endpoints {
+			if usable(endpoint.Conditions) && len(endpoint.Addresses) > 0 {
+				found = append(found, net.JoinHostPort(endpoint.Addresses[0], strconv.Itoa(int(*slice.Ports[i].Port))))
+			}
+		}
+	}
+	slices.Sort(found)
+	return slices.Compact(found)
+}
+
+// httpBackend adds the service for ref. A rule's timeout, even one of zero,
+// replaces the DestinationPolicy's.
+func (c *compiler) httpBackend(ref gatewayv1.BackendObjectReference, timeout *time.Duration) (string, bool) {
+	t, f := c.in.resolve(c.route, ref)
+	var scheme, variant string
+	if f == nil {
+		scheme, f = t.scheme()
+	}
+	if f != nil {
+		c.unresolved(f)
+		return "", false
+	}
+	if c.route.Kind == GRPCRoute && scheme != "h2c" {
+		scheme, variant = "h2c", "h2c"
+	}
+	tuning := tune(t.Policy.ForPort(t.port.Port))
+	if timeout != nil && *timeout != tuning.requestTimeout {
+		tuning.requestTimeout, variant = *timeout, fmt.Sprintf("%st%d", variant, timeout.Milliseconds())
+	}
+	addresses := t.addresses()
+	if len(addresses) == 0 {
+		// Traefik would answer 503 too, but count it under no service.
+		addresses = []string{traefik.Loopback(c.in.Proxy.Unavailable)}
+	}
+	balancer := &traefik.LoadBalancer{Transport: c.transport(tuning), Balancing: tuning.balancing}
+	for _, address := range addresses {
+		balancer.Servers = append(balancer.Servers, traefik.Server{URL: scheme + "://" + address})
+	}
+	name := traefik.BackendName(t.Service.Namespace, t.Service.Name, t.port.Port, variant)
+	c.config.HTTP.Services[name] = traefik.Service{LoadBalancer: balancer}
+	return name, true
+}
+
+func (c *compiler) transport(tuning tuning) string {
+	timeouts := traefik.Timeouts{
+		Dial:           cmp.Or(tuning.connectTimeout, defaultConnectTimeout).String(),
+		ResponseHeader: tuning.requestTimeout.String(),
+		Idle:           idleTimeout.String(),
+	}
+	name := timeouts.Dial + ":" + timeouts.ResponseHeader
+	c.config.HTTP.Transports[name] = traefik.Transport{MaxIdleConnsPerHost: idleConnsPerPod, Timeouts: timeouts}
+	return name
+}
+
+func (c *compiler) tcpBackend(ref gatewayv1.BackendObjectReference) string {
+	t, f := c.in.resolve(c.route, ref)
+	if f != nil {
+		c.unresolved(f)
+		return c.config.Refuse()
+	}
+	dial := cmp.Or(tune(t.Policy.ForPort(t.port.Port)).connectTimeout, defaultConnectTimeout).String()
+	c.config.TCP.Transports[dial] = traefik.TCPTransport{DialTimeout: dial, TerminationDelay: idleTimeout.String()}
+	balancer := &traefik.LoadBalancer{Transport: dial}
+	for _, address := range t.addresses() {
+		balancer.Servers = append(balancer.Servers, traefik.Server{Address: address})
+	}
+	name := traefik.BackendName(t.Service.Namespace, t.Service.Name, t.port.Port, "")
+	c.config.TCP.Services[name] = traefik.TCPService{LoadBalancer: balancer}
+	return name
+}

@@ -1,0 +1,179 @@
+package gateway
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"k8s.io/utils/ptr"
+	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
+
+	"github.com/serin-dev/serin/internal/gateway/traefik"
+)
+
+// maxReplayedBody is the most of a body that is held to be mirrored or retried.
+const maxReplayedBody = 2 << 20
+
+// compiler turns one route's rules into services.
+type compiler struct {
+	in    *Input
+	route *Route
+	// config is the route's own, so that a refused route leaves nothing behind.
+	config *traefik.Config
+	// dropped says what is wrong with each rule that cannot be served.
+	dropped map[int]string
+	badRefs []*fault
+}
+
+// branch is a match and the service that it leads to.
+type branch struct {
+	match
+	service string
+}
+
+// site is a rule as one listener serves it. Only redirects tell listeners apart.
+type site struct {
+	Rule
+	listener *listener
+}
+
+func (c *compiler) unresolved(f *fault) {
+	if !slices.ContainsFunc(c.badRefs, func(known *fault) bool { return *known == *f }) {
+		c.badRefs = append(c.badRefs, f)
+	}
+}
+
+// branches compiles every rule. A rule with a bad filter still takes its
+// requests and fails them, as that filter may have been a guard.
+func (c *compiler) branches(l *listener) []branch {
+	var branches []branch
+	for i, rule := range c.route.Rules {
+		name := fmt.Sprintf("%s:%s:%s:%d", c.route.Kind, c.route.Namespace, c.route.Name, i)
+		service, serviceErr := c.service(name, site{rule, l})
+		if serviceErr != nil {
+			service = c.failure()
+		}
+		matches, matchErr := rule.matches(c.route.Kind)
+		if err := errors.Join(matchErr, serviceErr); err != nil {
+			c.dropped[i] = strings.ReplaceAll(err.Error(), "\n", "; ")
+		}
+		for _, m := range matches {
+			branches = append(branches, branch{m, service})
+		}
+	}
+	return branches
+}
+
+// failure is the service for requests that have no backend. A gRPC client
+// reads 503 as UNAVAILABLE.
+func (c *compiler) failure() string {
+	if c.route.Kind == GRPCRoute {
+		return c.config.Respond(http.StatusServiceUnavailable)
+	}
+	return c.config.Respond(http.StatusInternalServerError)
+}
+
+func (c *compiler) service(name string, s site) (string, error) {
+	if c.route.isStream() {
+		return c.streamService(name, s.Rule), nil
+	}
+	if s.redirects() {
+		name += ":" + strconv.Itoa(int(s.listener.Port))
+	}
+	if s.SessionPersistence != nil {
+		return "", errors.New("sessionPersistence is not supported: use a DestinationPolicy that hashes a cookie")
+	}
+	split, err := c.split(name, s)
+	if err != nil {
+		return "", err
+	}
+	return c.filtered(name, s, s.Filters, split)
+}
+
+func (c *compiler) streamService(name string, rule Rule) string {
+	split := &traefik.Weighted{}
+	for _, ref := range rule.BackendRefs {
+		backend := c.tcpBackend(ref.BackendObjectReference)
+		if weight := ptr.Deref(ref.Weight, 1); weight > 0 {
+			split.Services = append(split.Services, traefik.Share{Name: backend, Weight: weight})
+		}
+	}
+	if len(split.Services) == 0 {
+		return c.config.Refuse()
+	}
+	c.config.TCP.Services[name] = traefik.TCPService{Weighted: split}
+	return name
+}
+
+// split shares a rule's requests between its backends. The share of a backend
+// that does not resolve fails.
+func (c *compiler) split(name string, s site) (string, error) {
+	split, total := &traefik.Weighted{}, int32(0)
+	for i, ref := range s.BackendRefs {
+		backend, resolved := c.httpBackend(ref.BackendObjectReference, s.timeout())
+		if !resolved {
+			backend = c.failure()
+		}
+		backend, err := c.filtered(fmt.Sprintf("%s:backend%d", name, i), s, ref.Filters, backend)
+		if err != nil {
+			return "", fmt.Errorf("backendRefs[%d].%w", i, err)
+		}
+		split.Services = append(split.Services, traefik.Share{Name: backend, Weight: ptr.Deref(ref.Weight, 1)})
+		total += ptr.Deref(ref.Weight, 1)
+	}
+	if total == 0 {
+		return c.failure(), nil
+	}
+	name += ":split"
+	c.config.HTTP.Services[name] = traefik.Service{Weighted: split, Middlewares: c.addMiddlewares(name, s.retry())}
+	return name, nil
+}
+
+func (c *compiler) addMiddlewares(owner string, chain []traefik.Middleware) []string {
+	var names []string
+	for i, middleware := range chain {
+		name := owner + ":" + strconv.Itoa(i)
+		c.config.HTTP.Middlewares[name] = middleware
+		names = append(names, name)
+	}
+	return names
+}
+
+// timeout returns the shorter of the rule's timeouts, where zero is none. It
+// is nil if the rule has neither.
+func (r Rule) timeout() *time.Duration {
+	if r.Timeouts == nil || r.Timeouts.Request == nil && r.Timeouts.BackendRequest == nil {
+		return nil
+	}
+	request, backend := duration(r.Timeouts.Request), duration(r.Timeouts.BackendRequest)
+	if request == 0 || backend == 0 {
+		return new(max(request, backend))
+	}
+	return new(min(request, backend))
+}
+
+func (r Rule) retry() []traefik.Middleware {
+	if r.Retry == nil {
+		return nil
+	}
+	retry := &traefik.Retry{
+		Attempts:    1 + max(0, ptr.Deref(r.Retry.Attempts, 1)),
+		Backoff:     duration(r.Retry.Backoff).String(),
+		Timeout:     duration(ptr.Deref(r.Timeouts, gatewayv1.HTTPRouteTimeouts{}).Request).String(),
+		MaxBodySize: maxReplayedBody,
+	}
+	for _, code := range r.Retry.Codes {
+		retry.Statuses = append(retry.Statuses, strconv.Itoa(int(code)))
+	}
+	return []traefik.Middleware{{Retry: retry}}
+}
+
+// duration relies on the CRD, which admits only a subset of Go's durations.
+func duration(d *gatewayv1.Duration) time.Duration {
+	parsed, _ := time.ParseDuration(string(ptr.Deref(d, "0s")))
+	return parsed
+}

@@ -1,0 +1,85 @@
+package gateway
+
+import (
+	"bytes"
+	"encoding/json"
+	"slices"
+	"strconv"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/serin-dev/serin/internal/gateway/traefik"
+)
+
+// The keys of a Delivery's Secret.
+const (
+	keyConfig   = "config.json.gz"
+	keyRevision = "revision"
+	keySerial   = "serial"
+	keySlots    = "slots"
+)
+
+// Serial orders a Gateway's configurations. Zero is none.
+type Serial int64
+
+func (s Serial) String() string { return strconv.FormatInt(int64(s), 10) }
+
+func parseSerial(text string) Serial {
+	n, err := strconv.ParseInt(text, 10, 64)
+	if err != nil {
+		return 0
+	}
+	return Serial(n)
+}
+
+// Delivery is what the controller leaves in a Secret for the agents, and for itself.
+type Delivery struct {
+	traefik.Bundle
+	Serial Serial
+	Slots  Slots
+}
+
+// ReadDelivery returns as much as is legible of a Secret, which may be nil.
+func ReadDelivery(secret *corev1.Secret) Delivery {
+	if secret == nil {
+		return Delivery{}
+	}
+	d := Delivery{
+		Bundle: traefik.Bundle{Revision: string(secret.Data[keyRevision]), Packed: secret.Data[keyConfig]},
+		Serial: parseSerial(string(secret.Data[keySerial])),
+	}
+	if json.Unmarshal(secret.Data[keySlots], &d.Slots) != nil {
+		d.Slots = nil
+	}
+	return d
+}
+
+// Next returns the Delivery that follows d. A new serial starts from the clock,
+// so that it passes every receipt even after the Secret was lost.
+func (d Delivery) Next(bundle traefik.Bundle, slots Slots, now time.Time) Delivery {
+	next := Delivery{Bundle: bundle, Serial: d.Serial, Slots: slots}
+	if d.Serial <= 0 || bundle.Revision != d.Revision || !bytes.Equal(bundle.Packed, d.Packed) {
+		next.Serial = max(d.Serial+1, Serial(now.UnixMicro()))
+	}
+	return next
+}
+
+// Data returns the Secret's content.
+func (d Delivery) Data() map[string][]byte {
+	slots, _ := json.Marshal(d.Slots)
+	return map[string][]byte{keyConfig: d.Packed, keyRevision: []byte(d.Revision), keySerial: []byte(d.Serial.String()), keySlots: slots}
+}
+
+// Loaded returns the newest serial that all of the pods have. Receipts holds
+// each pod's own by its name.
+func Loaded(pods []corev1.Pod, receipts map[string]string) Serial {
+	if len(pods) == 0 {
+		return 0
+	}
+	serials := make([]Serial, len(pods))
+	for i, pod := range pods {
+		serials[i] = parseSerial(receipts[pod.Name])
+	}
+	return slices.Min(serials)
+}

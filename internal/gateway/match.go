@@ -1,0 +1,171 @@
+package gateway
+
+import (
+	"fmt"
+	"net/url"
+	"regexp"
+	"strings"
+
+	"k8s.io/utils/ptr"
+	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
+
+	"github.com/serin-dev/serin/internal/gateway/traefik"
+)
+
+// match is one way for a request to reach a rule.
+type match struct {
+	rules []traefik.Rule
+	// rank is the Gateway API's order of precedence. Higher wins, from the left.
+	rank [5]int
+}
+
+// The first part of a rank. A gRPC match takes only gRPC calls, so it can go
+// first and share its hostname with an HTTP route.
+const (
+	rankPrefix = iota + 1
+	rankRegex
+	rankExact
+	rankGRPC
+)
+
+const regularExpression = "RegularExpression"
+
+func (r Rule) matches(kind gatewayv1.Kind) ([]match, error) {
+	switch kind {
+	case HTTPRoute:
+		return eachMatch(r.Matches, httpMatch)
+	case GRPCRoute:
+		return eachMatch(r.GRPCMatches, grpcMatch)
+	}
+	return []match{{}}, nil
+}
+
+func eachMatch[M any](specs []M, convert func(M) (match, error)) ([]match, error) {
+	if len(specs) == 0 {
+		specs = make([]M, 1)
+	}
+	matches := make([]match, len(specs))
+	for i, spec := range specs {
+		var err error
+		if matches[i], err = convert(spec); err != nil {
+			return nil, fmt.Errorf("matches[%d].%w", i, err)
+		}
+	}
+	return matches, nil
+}
+
+func httpMatch(spec gatewayv1.HTTPRouteMatch) (match, error) {
+	var m match
+	if err := m.addPath(ptr.Deref(spec.Path, gatewayv1.HTTPPathMatch{})); err != nil {
+		return m, fmt.Errorf("path: %w", err)
+	}
+	if spec.Method != nil {
+		m.rules, m.rank[2] = append(m.rules, traefik.Match("Method", string(*spec.Method))), 1
+	}
+	for _, h := range spec.Headers {
+		if err := m.addPair("Header", string(h.Name), h.Value, ptr.Deref(h.Type, "") == regularExpression); err != nil {
+			return m, fmt.Errorf("headers: %w", err)
+		}
+	}
+	for _, q := range spec.QueryParams {
+		if err := m.addPair("Query", string(q.Name), q.Value, ptr.Deref(q.Type, "") == regularExpression); err != nil {
+			return m, fmt.Errorf("queryParams: %w", err)
+		}
+	}
+	m.rank[3], m.rank[4] = len(spec.Headers), len(spec.QueryParams)
+	return m, nil
+}
+
+func (m *match) addPath(spec gatewayv1.HTTPPathMatch) error {
+	value := ptr.Deref(spec.Value, "/")
+	switch ptr.Deref(spec.Type, gatewayv1.PathMatchPathPrefix) {
+	case gatewayv1.PathMatchExact:
+		m.rules, m.rank[0] = append(m.rules, traefik.Match("Path", routingPath(value))), rankExact
+	case gatewayv1.PathMatchRegularExpression:
+		pattern, err := whole(value)
+		if err != nil {
+			return err
+		}
+		m.rules, m.rank[0] = append(m.rules, traefik.Match("PathRegexp", pattern)), rankRegex
+	default:
+		m.rank[0] = rankPrefix
+		if value = routingPath(strings.TrimRight(value, "/")); value != "" {
+			m.rules = append(m.rules, traefik.Either(traefik.Match("Path", value), traefik.Match("PathPrefix", value+"/")))
+		}
+	}
+	m.rank[1] = len(value)
+	return nil
+}
+
+var escape = regexp.MustCompile(`%[0-9a-fA-F]{2}`)
+
+// routingPath spells a path as Traefik compares it: only reserved characters
+// stay escaped.
+func routingPath(path string) string {
+	return escape.ReplaceAllStringFunc(path, func(escaped string) string {
+		plain, _ := url.PathUnescape(escaped)
+		if strings.Contains(":/?#[]@!$&'()*+,;=%", plain) {
+			return strings.ToUpper(escaped)
+		}
+		return plain
+	})
+}
+
+func (m *match) addPair(matcher, name, value string, isRegex bool) (err error) {
+	if isRegex {
+		matcher += "Regexp"
+		value, err = whole(value)
+	}
+	m.rules = append(m.rules, traefik.Match(matcher, name, value))
+	return err
+}
+
+func grpcMatch(spec gatewayv1.GRPCRouteMatch) (match, error) {
+	m := match{rules: []traefik.Rule{traefik.Match("HeaderRegexp", "Content-Type", `^application/grpc($|[+;])`)}}
+	method := ptr.Deref(spec.Method, gatewayv1.GRPCMethodMatch{})
+	path := ""
+	for i, part := range []string{ptr.Deref(method.Service, ""), ptr.Deref(method.Method, "")} {
+		m.rank[1+i] = len(part)
+		switch {
+		case part == "":
+			part = "[^/]+"
+		case ptr.Deref(method.Type, "") != regularExpression:
+			part = regexp.QuoteMeta(strings.TrimPrefix(part, "."))
+		default:
+			if _, err := whole(part); err != nil {
+				return m, fmt.Errorf("method: %w", err)
+			}
+			part = unanchored(part)
+		}
+		path += "/(?:" + part + ")"
+	}
+	pattern, err := whole(path)
+	if err != nil {
+		return m, fmt.Errorf("method: %w", err)
+	}
+	m.rules = append(m.rules, traefik.Match("PathRegexp", pattern))
+	for _, h := range spec.Headers {
+		if err := m.addPair("Header", string(h.Name), h.Value, ptr.Deref(h.Type, "") == regularExpression); err != nil {
+			return m, fmt.Errorf("headers: %w", err)
+		}
+	}
+	m.rank[0], m.rank[3] = rankGRPC, len(spec.Headers)
+	return m, nil
+}
+
+// unanchored lets an expression for a service or method stand inside a path.
+func unanchored(pattern string) string {
+	return strings.TrimSuffix(strings.TrimPrefix(pattern, "^"), "$")
+}
+
+// whole makes an expression match a whole value, as it does in Envoy. It must
+// be sound alone too, or "a)|(b" would break out of the anchors.
+func whole(pattern string) (string, error) {
+	anchored := "^(?:" + pattern + ")$"
+	for _, form := range []string{pattern, anchored} {
+		if _, err := regexp.Compile(form); err != nil {
+			return "", fmt.Errorf("%w; use RE2 syntax", err)
+		}
+	}
+	return anchored, nil
+}

@@ -1,0 +1,80 @@
+// Package proxy works out the Kubernetes objects that run a Gateway's proxies,
+// and the addresses that they give it. It does no I/O.
+package proxy
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/serin-dev/serin/api/serin/v1alpha1"
+)
+
+// Settings are the parameters of a class or a Gateway, from either kind.
+type Settings struct {
+	v1alpha1.GatewayParametersSpec
+	// Labels go on every object.
+	Labels map[string]string
+	// Ignored names the fields of a ContourDeployment that have no effect.
+	Ignored []string
+}
+
+// Over returns s, with base's value for each field that s leaves out.
+func (s Settings) Over(base Settings) Settings {
+	s.WorkloadType = cmp.Or(s.WorkloadType, base.WorkloadType)
+	s.Replicas = cmp.Or(s.Replicas, base.Replicas)
+	s.Image = cmp.Or(s.Image, base.Image)
+	s.ImagePullSecrets = listOr(s.ImagePullSecrets, base.ImagePullSecrets)
+	s.Resources = cmp.Or(s.Resources, base.Resources)
+	s.NodePlacement = cmp.Or(s.NodePlacement, base.NodePlacement)
+	s.PriorityClassName = cmp.Or(s.PriorityClassName, base.PriorityClassName)
+	s.PodAnnotations = merged(base.PodAnnotations, s.PodAnnotations)
+	s.LogLevel = cmp.Or(s.LogLevel, base.LogLevel)
+	s.Labels = merged(base.Labels, s.Labels)
+	s.Ignored = slices.Compact(slices.Sorted(slices.Values(slices.Concat(base.Ignored, s.Ignored))))
+
+	own, other := &s.NetworkPublishing, base.NetworkPublishing
+	own.Type = cmp.Or(own.Type, other.Type)
+	own.ExternalTrafficPolicy = cmp.Or(own.ExternalTrafficPolicy, other.ExternalTrafficPolicy)
+	own.IPFamilyPolicy = cmp.Or(own.IPFamilyPolicy, other.IPFamilyPolicy)
+	own.ServiceAnnotations = merged(other.ServiceAnnotations, own.ServiceAnnotations)
+	own.LoadBalancerClass = cmp.Or(own.LoadBalancerClass, other.LoadBalancerClass)
+	own.LoadBalancerSourceRanges = listOr(own.LoadBalancerSourceRanges, other.LoadBalancerSourceRanges)
+	return s
+}
+
+// Defaults returns the settings that lie under a class's.
+func Defaults(image string) Settings {
+	return Settings{GatewayParametersSpec: v1alpha1.GatewayParametersSpec{
+		WorkloadType:  v1alpha1.WorkloadDeployment,
+		Replicas:      new(int32(2)),
+		Image:         image,
+		Resources:     &corev1.ResourceRequirements{Requests: requests("25m", "64Mi")},
+		NodePlacement: &v1alpha1.NodePlacement{},
+		LogLevel:      "info",
+		NetworkPublishing: v1alpha1.NetworkPublishing{
+			Type: v1alpha1.PublishLoadBalancer, IPFamilyPolicy: corev1.IPFamilyPolicySingleStack,
+		},
+	}}
+}
+
+func listOr[T any](own, other []T) []T {
+	if len(own) > 0 {
+		return own
+	}
+	return other
+}
+
+// merged joins maps, and a later one wins. It is nil rather than empty.
+func merged(layers ...map[string]string) map[string]string {
+	all := map[string]string{}
+	for _, layer := range layers {
+		maps.Copy(all, layer)
+	}
+	if len(all) == 0 {
+		return nil
+	}
+	return all
+}

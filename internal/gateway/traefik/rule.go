@@ -1,0 +1,41 @@
+package traefik
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// Rule is an expression that picks requests or connections.
+type Rule string
+
+// AnyConnection matches every connection in a TCP router.
+const AnyConnection Rule = `HostSNI("*")`
+
+// anyRequest also matches "OPTIONS *", which has no leading slash.
+const anyRequest Rule = `PathRegexp(".*")`
+
+// Match calls a matcher. Traefik parses rules as Go, so quoted text stays text.
+func Match(matcher string, args ...string) Rule {
+	quoted := make([]string, len(args))
+	for i, arg := range args {
+		quoted[i] = strconv.Quote(arg)
+	}
+	return Rule(matcher + "(" + strings.Join(quoted, ",") + ")")
+}
+
+// Either matches what a or b matches.
+func Either(a, b Rule) Rule { return "(" + a + " || " + b + ")" }
+
+// All matches what each of the rules that is not empty matches.
+func All(rules ...Rule) Rule {
+	rules = slices.DeleteFunc(slices.Clone(rules), func(r Rule) bool { return r == "" })
+	if len(rules) == 0 {
+		return anyRequest
+	}
+	all := rules[0]
+	for _, rule := range rules[1:] {
+		all += " && " + rule
+	}
+	return all
+}

@@ -1,0 +1,102 @@
+package traefik
+
+import (
+	"fmt"
+	"regexp"
+	"strconv"
+)
+
+// Slots is the number of ports that a proxy opens for listeners, and the most
+// listeners that a Gateway may have. Traefik opens ports only when it starts,
+// so it opens them all, and a new listener restarts nothing.
+const Slots = 64
+
+// Slot is one of the ports that a proxy opens for listeners.
+type Slot int
+
+// Port is the slot's port in the pod.
+func (s Slot) Port() int32 { return 10000 + int32(s) }
+
+// EntryPoint is the slot's name in routers.
+func (s Slot) EntryPoint() string { return "slot" + strconv.Itoa(int(s)) }
+
+// Ports are where one proxy listens.
+type Ports struct {
+	// Host is the address of the metrics and slot ports, or empty for all.
+	Host string
+	// Metrics serves /metrics and ReadyPath.
+	Metrics int32
+	// Admin takes configuration, on loopback only.
+	Admin int32
+	// Unavailable answers 503, on loopback only.
+	Unavailable int32
+	// Slots holds the port of each Slot.
+	Slots []int32
+}
+
+// PodPorts returns the ports of a provisioned proxy.
+func PodPorts() Ports {
+	ports := Ports{Metrics: 9100, Admin: 9101, Unavailable: 9102}
+	for slot := range Slot(Slots) {
+		ports.Slots = append(ports.Slots, slot.Port())
+	}
+	return ports
+}
+
+// Loopback returns the address of a port inside the pod.
+func Loopback(port int32) string { return fmt.Sprintf("127.0.0.1:%d", port) }
+
+const (
+	// ReadyPath answers 200 from the first configuration until shutdown.
+	ReadyPath = "/ready"
+	// ConfigPath takes a Config by PUT on the admin port.
+	ConfigPath = "/api/providers/rest"
+
+	// The REST provider binds to the entry point of this name.
+	adminEntryPoint       = "traefik"
+	metricsEntryPoint     = "metrics"
+	unavailableEntryPoint = "unavailable"
+
+	buckets = "0.001,0.0025,0.005,0.01,0.025,0.05,0.075,0.1,0.15,0.25,0.35,0.5,0.75,1,1.5,2.5,5,10"
+)
+
+// Args returns Traefik's command line.
+func Args(ports Ports, logLevel string) []string {
+	args := []string{
+		"--global.checkNewVersion=false",
+		"--global.sendAnonymousUsage=false",
+		"--log.level=" + logLevel,
+		"--log.noColor",
+		"--providers.rest.insecure",
+		"--providers.providersThrottleDuration=0",
+		"--ping.manualRouting",
+		"--ping.entryPoint=" + metricsEntryPoint,
+		"--metrics.prometheus.entryPoint=" + metricsEntryPoint,
+		"--metrics.prometheus.buckets=" + buckets,
+		fmt.Sprintf("--entryPoints.%s.address=%s:%d", metricsEntryPoint, ports.Host, ports.Metrics),
+		fmt.Sprintf("--entryPoints.%s.address=%s", adminEntryPoint, Loopback(ports.Admin)),
+		fmt.Sprintf("--entryPoints.%s.address=%s", unavailableEntryPoint, Loopback(ports.Unavailable)),
+	}
+	for slot, port := range ports.Slots {
+		prefix := "--entryPoints." + Slot(slot).EntryPoint()
+		// The default of a minute would cut long uploads and gRPC streams.
+		args = append(args, fmt.Sprintf("%s.address=%s:%d", prefix, ports.Host, port),
+			prefix+".transport.respondingTimeouts.readTimeout=0")
+	}
+	return args
+}
+
+// BackendName is the service for one port of a Kubernetes Service. No name in
+// it can hold an underscore, so its metrics identify that Service.
+func BackendName(namespace, service string, port int32, variant string) string {
+	name := fmt.Sprintf("%s_%s_%d", namespace, service, port)
+	if variant != "" {
+		name += "_" + variant
+	}
+	return name
+}
+
+// ServicePattern matches the "service" label of a Kubernetes Service's metrics.
+func ServicePattern(namespace, service string) string {
+	return regexp.QuoteMeta(namespace+"_"+service) + "_[0-9]+(_[a-z0-9]+)?@rest"
+}

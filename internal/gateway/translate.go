@@ -1,0 +1,102 @@
+package gateway
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"math/bits"
+	"slices"
+	"sort"
+
+	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
+
+	"github.com/serin-dev/serin/internal/gateway/traefik"
+)
+
+// MaxBundle leaves room for the other keys in a Secret of 1 MiB.
+const MaxBundle = 1<<20 - 16<<10
+
+// ReasonTooLarge refuses a route for which the configuration has no room.
+const ReasonTooLarge = "ConfigurationTooLarge"
+
+// Result is the proxies' configuration, and the statuses once they have it.
+type Result struct {
+	Bundle    traefik.Bundle
+	Listeners []gatewayv1.ListenerStatus
+	// Parents holds each route's entries for this Gateway.
+	Parents map[*Route][]gatewayv1.RouteParentStatus
+}
+
+// Translate works out what a Gateway's proxies do. A fault in a listener or a
+// route goes to its status and harms nothing else.
+func Translate(in *Input) (*Result, error) {
+	listeners := checkListeners(in.Gateway)
+	for _, l := range listeners {
+		if why, closed := in.Unavailable[l.Port]; closed && l.accepted() {
+			l.refused = &fault{string(gatewayv1.ListenerReasonPortUnavailable), why}
+		}
+		l.badCertificate = l.loadCertificates(in)
+	}
+	var bindings []*binding
+	for _, route := range slices.SortedFunc(slices.Values(in.Routes), bySeniority) {
+		bindings = append(bindings, bind(in, route, listeners))
+	}
+	bundle, err := fit(bindings, func() (traefik.Bundle, error) { return assemble(in, listeners, bindings).Pack() })
+	if err != nil {
+		return nil, err
+	}
+	result := &Result{Bundle: bundle, Parents: map[*Route][]gatewayv1.RouteParentStatus{}}
+	for _, b := range bindings {
+		result.Parents[b.route] = b.statuses()
+		for _, l := range b.listeners {
+			if b.refused == nil {
+				l.attached++
+			}
+		}
+	}
+	for _, l := range listeners {
+		result.Listeners = append(result.Listeners, l.status())
+	}
+	return result, nil
+}
+
+// fit refuses as few routes as make the configuration fit its Secret.
+func fit(bindings []*binding, pack func() (traefik.Bundle, error)) (traefik.Bundle, error) {
+	bundle, err := pack()
+	if err != nil || len(bundle.Packed) <= MaxBundle {
+		return bundle, err
+	}
+	tooLarge := faultf(ReasonTooLarge, "the Gateway's compressed configuration would pass 1 MiB: shrink this route or move it to another Gateway")
+	victims := evictionOrder(bindings)
+	fitsWithout := func(n int) bool {
+		for i, b := range victims {
+			if b.refused = nil; i < n {
+				b.refused = tooLarge
+			}
+		}
+		bundle, err = pack()
+		return err == nil && len(bundle.Packed) <= MaxBundle
+	}
+	if !fitsWithout(sort.Search(len(victims), fitsWithout)) {
+		return bundle, cmp.Or(err, errors.New("the Gateway's certificates alone pass 1 MiB: spread its listeners over several Gateways"))
+	}
+	return bundle, nil
+}
+
+// evictionOrder puts outsized routes first, then the newest.
+func evictionOrder(bindings []*binding) []*binding {
+	const ordinary = 16 << 10
+	victims := slices.DeleteFunc(slices.Clone(bindings), func(b *binding) bool { return b.refused != nil || len(b.listeners) == 0 })
+	slices.Reverse(victims)
+	class := map[*binding]int{}
+	for _, b := range victims {
+		services, _ := json.Marshal(b.config)
+		size := len(services)
+		for _, e := range b.appendEntries(nil) {
+			size += len(e.router().Rule)
+		}
+		class[b] = bits.Len(uint(size / ordinary))
+	}
+	slices.SortStableFunc(victims, func(a, b *binding) int { return cmp.Compare(class[b], class[a]) })
+	return victims
+}
