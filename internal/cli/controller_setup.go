@@ -14,6 +14,7 @@ import (
 	"github.com/serin-dev/serin/api/flagger/v1beta1"
 	"github.com/serin-dev/serin/internal/alert"
 	"github.com/serin-dev/serin/internal/controller/canary"
+	"github.com/serin-dev/serin/internal/controller/gateway"
 	"github.com/serin-dev/serin/internal/hook"
 	"github.com/serin-dev/serin/internal/kube"
 	"github.com/serin-dev/serin/internal/metrics/check"
@@ -39,6 +40,10 @@ func addReconcilers(ctx context.Context, mgr ctrl.Manager, flags *controllerFlag
 		return nil, err
 	}
 	if err := canary.Setup(ctx, mgr, options); err != nil {
+		return nil, err
+	}
+	gateways := gateway.Options{ProxyImage: flags.proxyImage, AgentImage: flags.agentImage, Namespace: flags.namespace, Shard: flags.shard}
+	if err := gateway.Setup(mgr, gateways); err != nil {
 		return nil, err
 	}
 	return func() {

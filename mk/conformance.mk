@@ -1,0 +1,10 @@
+.PHONY: conformance bench-gateway
+
+# The Gateway API's own suite, against provisioned Gateways in the lab. RUN picks tests by name.
+conformance:
+	go build -o bin/lab/echo-basic sigs.k8s.io/gateway-api/conformance/echo-basic
+	cd test/conformance && go test -tags conformance -count 1 -v -parallel 8 -timeout 60m -run 'TestConformance/$(RUN)'
+
+# How soon a change of weights is live on a Gateway with 1,000 routes.
+bench-gateway:
+	cd test/conformance && go test -tags conformance -count 1 -v -timeout 20m -run TestThousandRoutes

@@ -1,0 +1,71 @@
+//go:build conformance
+
+package conformance
+
+import (
+	"io/fs"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"testing"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
+	upstream "sigs.k8s.io/gateway-api/conformance"
+	report "sigs.k8s.io/gateway-api/conformance/apis/v1"
+	"sigs.k8s.io/gateway-api/conformance/utils/suite"
+
+	"github.com/serin-dev/serin/internal/gateway"
+	"github.com/serin-dev/serin/test/lab"
+)
+
+func TestConformance(t *testing.T) {
+	bin := filepath.Dir(lab.Serin(t))
+	standInImages(t, map[string]string{
+		"echo-basic": cluster.Image(t, filepath.Join(bin, "echo-basic")),
+		"coredns":    cluster.Image(t, lab.Program(t, "coredns")),
+	})
+	provision(t, 1)
+
+	t.Setenv("KUBECONFIG", cluster.Kubeconfig)
+	options := upstream.DefaultOptions(t)
+	options.GatewayClassName = className
+	options.SupportedFeatures = gateway.Features()
+	options.ConformanceProfiles = []suite.ConformanceProfileName{
+		suite.GatewayHTTPConformanceProfileName, suite.GatewayGRPCConformanceProfileName,
+		suite.GatewayTLSConformanceProfileName, suite.GatewayTCPConformanceProfileName,
+	}
+	options.UsableNetworkAddresses = []gatewayv1.GatewaySpecAddress{{Type: new(gatewayv1.IPAddressType), Value: "10.96.0.200"}}
+	options.UnusableNetworkAddresses = []gatewayv1.GatewaySpecAddress{{Type: new(gatewayv1.IPAddressType), Value: "192.0.2.1"}}
+	options.CleanupBaseResources = false // they go with the lab
+	options.TimeoutConfig.MaxTimeToConsistency = time.Minute
+	options.Implementation = report.Implementation{
+		Organization: "serin-dev", Project: "serin", URL: "https://github.com/serin-dev/serin",
+		Version: "dev", Contact: []string{"https://github.com/serin-dev/serin/issues"},
+	}
+	options.ReportOutputPath = filepath.Join(filepath.Dir(bin), "conformance.yaml")
+	upstream.RunConformanceWithOptions(t, options)
+}
+
+// standInImages gives local images the names that the suite's manifests ask
+// for, since the lab has no registry.
+func standInImages(t *testing.T, local map[string]string) {
+	t.Helper()
+	image, tagged := regexp.MustCompile(`image: (\S+/([\w-]+):\S+)`), sets.New[string]()
+	lab.Must(t, fs.WalkDir(upstream.Manifests, ".", func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() {
+			return err
+		}
+		text, err := fs.ReadFile(upstream.Manifests, path)
+		for _, match := range image.FindAllStringSubmatch(string(text), -1) {
+			if name, source := match[1], local[match[2]]; source != "" && !tagged.Has(name) {
+				tagged.Insert(name)
+				if out, err := exec.Command("ctr", "--namespace=k8s.io", "images", "tag", source, name).CombinedOutput(); err != nil {
+					t.Fatalf("tagging %s: %v: %s", name, err, out)
+				}
+			}
+		}
+		return err
+	}))
+}
