@@ -251,12 +251,14 @@ spec:
                       mode:
                         description: |-
                           What the verdict may do. Advise, the default, reports it and acts only
-                          through the fuse. Enforce promotes and rolls back on it.
+                          through the fuse. Enforce promotes and rolls back on it. Off may be
+                          written without quotes, although YAML then makes it false.
                         enum:
                         - "Off"
                         - Advise
                         - Enforce
-                        type: string
+                        - false
+                        x-kubernetes-preserve-unknown-fields: true
                       onInconclusive:
                         description: What Enforce does with an inconclusive release.
                           Defaults to Hold.

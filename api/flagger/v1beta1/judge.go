@@ -2,6 +2,7 @@ package v1beta1
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"regexp"
@@ -15,7 +16,11 @@ import (
 // Judge configures the statistical comparison of the canary with the primary.
 type Judge struct {
 	// What the verdict may do. Advise, the default, reports it and acts only
-	// through the fuse. Enforce promotes and rolls back on it.
+	// through the fuse. Enforce promotes and rolls back on it. Off may be
+	// written without quotes, although YAML then makes it false.
+	// +kubebuilder:validation:Schemaless
+	// +kubebuilder:pruning:PreserveUnknownFields
+	// +kubebuilder:validation:Enum=Off;Advise;Enforce;false
 	Mode JudgeMode `json:"mode,omitempty"`
 	// Where the evidence comes from. Defaults to Prometheus when one answers.
 	Source JudgeSource `json:"source,omitempty"`
@@ -44,9 +49,16 @@ func (c *Canary) Judge() Judge {
 func (j Judge) Patience() time.Duration { return durationOr(j.Deadline, time.Hour) }
 
 // JudgeMode is what the judge's verdict may do.
-//
-// +kubebuilder:validation:Enum=Off;Advise;Enforce
 type JudgeMode string
+
+// UnmarshalJSON takes false for Off.
+func (m *JudgeMode) UnmarshalJSON(data []byte) error {
+	if string(data) == "false" {
+		*m = JudgeOff
+		return nil
+	}
+	return json.Unmarshal(data, (*string)(m))
+}
 
 // The judge's modes.
 const (
