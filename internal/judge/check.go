@@ -48,6 +48,8 @@ type kind struct {
 	ignored float64
 	// margin is how far above twice the primary's rate the canary's is intolerable.
 	margin float64
+	// normal is a rate that never counts as unusual. Tails of latency move with load.
+	normal float64
 }
 
 const (
@@ -58,8 +60,8 @@ const (
 
 var kinds = map[string]kind{
 	checkErrors: {ignored: 0.0005, margin: 0.005},
-	checkP90:    {tail: 0.1, ignored: 0.01, margin: 0.05},
-	checkP99:    {tail: 0.01, ignored: 0.0025, margin: 0.01},
+	checkP90:    {tail: 0.1, ignored: 0.01, margin: 0.05, normal: 0.1},
+	checkP99:    {tail: 0.01, ignored: 0.0025, margin: 0.01, normal: 0.1},
 }
 
 type check = v1beta1.JudgeCheck
@@ -143,7 +145,7 @@ func excused(c *check, primary tally) float64 {
 // usualCeiling is the usual rate plus about one standard error.
 func usualCeiling(c *check) float64 {
 	x := float64(c.Usual.Bad)
-	return (x + math.Sqrt(x) + 1) / float64(c.Usual.Total)
+	return max(kinds[c.Name].normal, (x+math.Sqrt(x)+1)/float64(c.Usual.Total))
 }
 
 // sick reports whether the primary had far more bad requests than usual.

@@ -130,6 +130,9 @@ func TestLatency(t *testing.T) {
 		s := before(usual).run(30*time.Second, timed(0, 0, 0, 100), usual)
 		s.run(2*time.Minute, timed(50, 43, 7, 0), usual).want(t, v1beta1.JudgeClear, "over 100ms in 0 of 2400")
 	})
+	t.Run("load that slows both is no outage", func(t *testing.T) {
+		before(usual).run(2*time.Minute, timed(45, 45, 5, 5), timed(450, 450, 50, 50)).want(t, v1beta1.JudgeClear, "")
+	})
 	t.Run("other buckets are no evidence", func(t *testing.T) {
 		coarse := Counts{Requests: 100, Latency: Histogram{{0, 1, 100}}}
 		before(usual).run(5*time.Minute, coarse, usual).want(t, v1beta1.JudgeUndecided, "no bucket bound at 100ms")
