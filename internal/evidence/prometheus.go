@@ -144,9 +144,11 @@ func anyOf(matchers catalog.Matchers, names ...string) string {
 	return catalog.Selector{Matchers: append(catalog.Matchers{name}, matchers...)}.String()
 }
 
-// selectors lists the PromQL that covers a set's series.
+// selectors lists the PromQL that covers a set's series. The primary's come
+// first: they are not new, so a scrape that is stored between two queries shows
+// as a hole in them.
 func (s *set) selectors() (all []string) {
-	for _, role := range roles {
+	for _, role := range []counter.Role{counter.Primary, counter.Canary} {
 		side := s.side(role)
 		if side.Requests.Name == "" {
 			continue

@@ -130,6 +130,9 @@ func whole(x float64) (int64, bool) {
 
 func (s *scrape) finish(at time.Time) counter.Scrape {
 	for key, buckets := range s.classic {
+		if len(buckets) == 1 {
+			continue // A lone +Inf bucket says nothing, and may stand beside a native histogram.
+		}
 		slices.SortFunc(buckets, func(a, b judge.Bucket) int { return cmp.Compare(a.Upper, b.Upper) })
 		var below judge.Bucket
 		for i, b := range buckets {

@@ -1,0 +1,106 @@
+package evidence
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/serin-dev/serin/api/flagger/v1beta1"
+	"github.com/serin-dev/serin/internal/judge"
+	"github.com/serin-dev/serin/internal/release"
+)
+
+// ticker is a source with a frame each second, unless it is down or hangs.
+type ticker struct {
+	down, hangs, quiet atomic.Bool
+	reads              atomic.Int32
+}
+
+func (s *ticker) Read(ctx context.Context, q Query) (Batch, error) {
+	s.reads.Add(1)
+	if s.hangs.Load() {
+		<-ctx.Done()
+		return Batch{}, ctx.Err()
+	}
+	if s.down.Load() {
+		return Batch{}, errors.New("connection refused")
+	}
+	frame := judge.Frame{Start: q.After, End: q.Now}
+	if !s.quiet.Load() {
+		frame.Primary.Requests = 1
+	}
+	return Batch{Frames: []judge.Frame{frame}, Through: q.Now, Next: q.Now.Add(time.Second), Series: "ticks"}, nil
+}
+
+func startFeed(t *testing.T, source Source, want release.EvidenceWant) (feed *Feed, wakes *atomic.Int32) {
+	t.Helper()
+	wakes = &atomic.Int32{}
+	feed = NewFeed(Config{
+		Prometheus: source, Scrape: &Scrape{}, Wake: func() { wakes.Add(1) },
+		Plan: func(context.Context, bool) (*Plan, error) { return &Plan{}, nil },
+	}, want)
+	go feed.Run(t.Context())
+	return feed, wakes
+}
+
+// pass lets the bubble's clock run.
+func pass(d time.Duration) {
+	time.Sleep(d + time.Millisecond)
+	synctest.Wait()
+}
+
+func TestFeedKeepsWhatTheJudgeHasNotConsumed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		source := &ticker{}
+		feed, wakes := startFeed(t, source, release.EvidenceWant{Frames: true})
+		pass(time.Hour)
+		if n := len(feed.Evidence().Frames); n != 300 || wakes.Load() != 0 {
+			t.Errorf("before first traffic: %d frames and %d wakes, want the baseline's 300 and none", n, wakes.Load())
+		}
+		feed.Want(release.EvidenceWant{Frames: true, Since: time.Now(), Cursor: time.Now()})
+		pass(10 * time.Second)
+		source.quiet.Store(true)
+		pass(time.Minute)
+		if e := feed.Evidence(); len(e.Frames) != 10 || wakes.Load() != 10 || !e.Current || e.Source != "Prometheus: ticks" {
+			t.Errorf("after 10 s of traffic: %d wakes and %+v", wakes.Load(), e)
+		}
+		source.down.Store(true)
+		pass(time.Minute)
+		if e := feed.Evidence(); e.Error != "connection refused" || e.Current || wakes.Load() != 11 || feed.Scraping(t.Context()) != nil {
+			t.Errorf("in an outage: %d wakes and %+v", wakes.Load(), e)
+		}
+	})
+}
+
+func TestFeedWithNoSourceSaysWhyAndKeepsLooking(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		source := &ticker{}
+		source.hangs.Store(true)
+		feed, _ := startFeed(t, source, release.EvidenceWant{Frames: true})
+		if feed.Scraping(t.Context()) != nil {
+			t.Error("Scrape is in use with no pod to read")
+		}
+		if e := feed.Evidence(); !strings.Contains(e.Error, "Prometheus: context deadline exceeded; Scrape: no pod to scrape") {
+			t.Errorf("the error is %q", e.Error)
+		}
+		source.hangs.Store(false)
+		pass(searchEvery)
+		if e := feed.Evidence(); e.Error != "" || !strings.HasPrefix(e.Source, string(v1beta1.JudgeSourcePrometheus)) {
+			t.Errorf("once Prometheus answers: %+v", e)
+		}
+	})
+}
+
+func TestFeedForBuiltInsAloneEndsOncePrometheusAnswers(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		source := &ticker{}
+		startFeed(t, source, release.EvidenceWant{})
+		if pass(time.Hour); source.reads.Load() != 1 {
+			t.Errorf("%d reads", source.reads.Load())
+		}
+	})
+}
