@@ -2253,6 +2253,11 @@ spec:
                 description: PreviousSessionAffinityCookie is the canary cookie that
                   is being expired.
                 type: string
+              primaryReplicas:
+                description: PrimaryReplicas is the size at which a deleted primary
+                  is rebuilt.
+                format: int32
+                type: integer
               primarySessionAffinityCookie:
                 description: PrimarySessionAffinityCookie is the name=value that pins
                   a client to the primary.

@@ -56,7 +56,7 @@ func (m *machine) routeToPrimary() {
 	m.setTraffic(m.spec.Rest)
 	if !m.trafficApplied() {
 		m.awaitOrStall("%s", m.routeLacks())
-		if m.obs.Route.Acceptance == Rejected {
+		if m.obs.Route.Acceptance == Rejected && m.status.Traffic.WrittenAt != nil {
 			m.stall = &problem.Problem{Reason: reasonRouteRejected, Message: m.doing}
 		}
 		return

@@ -94,6 +94,10 @@ func (m *machine) newRelease(stage v1beta1.Stage) *v1beta1.Release {
 func (m *machine) idle() {
 	m.want.TargetScaler = new(false)
 	m.setTraffic(m.spec.Rest)
+	// An autoscaler's every move is not worth a write.
+	if m.obs.Primary.Exists && m.obs.Scaling == ByReplicas && (!m.obs.Autoscaled || m.status.PrimaryReplicas == 0) {
+		m.status.PrimaryReplicas = m.obs.Primary.Desired
+	}
 	if m.pending() && m.obs.Target.Paused {
 		m.stall = &problem.Problem{Reason: ReasonTargetPaused, Message: "the target has a new revision but is paused: " +
 			"run `kubectl rollout resume " + strings.ToLower(m.spec.Workload) + "` to release it"}

@@ -177,7 +177,7 @@ func (m *machine) steadyWant() Want {
 	if m.spec.Deleting {
 		return Want{}
 	}
-	want := Want{Services: true, WorkloadWant: WorkloadWant{Primary: m.status.Revisions.Promoted}}
+	want := Want{Services: true, WorkloadWant: WorkloadWant{Primary: m.status.Revisions.Promoted, PrimaryReplicas: m.status.PrimaryReplicas}}
 	if m.status.Traffic != nil {
 		want.Apex = SidePrimary
 	}

@@ -63,7 +63,9 @@ func (m *machine) promote() {
 	m.regrowPrimary()
 	if m.stored(release.Revision) {
 		m.want.Primary, m.want.Promoting = release.Revision, !undo
-		m.want.PrimaryReplicas, m.want.Resize = release.Replicas, m.resizesPrimary()
+		if m.resizesPrimary() {
+			m.want.PrimaryReplicas, m.want.Resize = release.Replicas, true
+		}
 	}
 	if m.primaryRuns(release.Revision) && m.stored(release.Revision) && (!m.want.Resize || primary.Desired == release.Replicas) {
 		m.completePromotion(undo)

@@ -88,7 +88,7 @@ func (m *machine) routeLacks() string {
 	case m.status.Traffic.WrittenAt == nil:
 		return "writing the routes"
 	case route.Acceptance == Rejected:
-		return "the route was refused: " + route.Message
+		return strings.TrimSuffix("the route was refused: "+route.Message, ": ")
 	}
 	return strings.TrimSuffix("waiting for the proxies to take the route: "+route.Message, ": ")
 }

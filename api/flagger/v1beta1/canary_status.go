@@ -76,6 +76,9 @@ type CanaryStatus struct {
 	// Revisions names the revisions that matter now.
 	// +optional
 	Revisions Revisions `json:"revisions,omitzero"`
+	// PrimaryReplicas is the size at which a deleted primary is rebuilt.
+	// +optional
+	PrimaryReplicas int32 `json:"primaryReplicas,omitempty"`
 	// Traffic is what the routes are to carry. It is absent until adoption routes traffic.
 	// +optional
 	Traffic *TrafficStatus `json:"traffic,omitempty"`

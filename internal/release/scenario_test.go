@@ -1,0 +1,241 @@
+package release_test
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	"golang.org/x/tools/txtar"
+	"sigs.k8s.io/yaml"
+
+	"github.com/serin-dev/serin/api/flagger/v1beta1"
+	"github.com/serin-dev/serin/internal/problem"
+	"github.com/serin-dev/serin/internal/release"
+	"github.com/serin-dev/serin/internal/release/model"
+)
+
+var update = flag.Bool("update", false, "write what happens into the scenarios")
+
+// TestScenarios plays each file of testdata. A story's lines that start with >
+// are what somebody does; the others are what must then happen, with the time
+// since that line. Four pods serve v1 at the start, and a pod takes 3 s.
+func TestScenarios(t *testing.T) {
+	files, err := filepath.Glob("testdata/*.txt")
+	if err != nil || len(files) == 0 {
+		t.Fatalf("no scenarios: %v", err)
+	}
+	for _, file := range files {
+		t.Run(strings.TrimSuffix(filepath.Base(file), ".txt"), func(t *testing.T) {
+			archive, err := txtar.ParseFile(file)
+			if err != nil || len(archive.Files) != 2 {
+				t.Fatalf("want a spec and a story: %v", err)
+			}
+			story := &archive.Files[1]
+			got := play(t, string(archive.Files[0].Data), string(story.Data))
+			if *update {
+				story.Data = []byte(got)
+				if err := os.WriteFile(file, txtar.Format(archive), 0o600); err != nil {
+					t.Fatal(err)
+				}
+			}
+			if diff := cmp.Diff(string(story.Data), got); diff != "" {
+				t.Errorf("the story differs (-want +got):\n%s", diff)
+			}
+		})
+	}
+}
+
+type stage struct {
+	*world
+	t     *testing.T
+	out   strings.Builder
+	since time.Time
+	facts map[string]string
+	quiet bool
+}
+
+func play(t *testing.T, spec, story string) string {
+	s := &stage{world: newWorld(parseCanary(t, spec), 4), t: t, facts: map[string]string{}}
+	s.OnDecision = func(decision release.Decision) {
+		s.noteChanges()
+		for _, event := range decision.Events {
+			s.printf("%s: %s", event.Reason, event.Message)
+		}
+	}
+	s.Answer = func(call release.Call) release.Result {
+		if len(s.Canary.Hooks(call.ID.Hook)) > 0 {
+			s.printf("call %s (%s)", call.ID.Hook, call.Phase)
+		}
+		return s.answer(call)
+	}
+	for line := range strings.Lines(story) {
+		if actions, ok := strings.CutPrefix(line, "> "); ok {
+			s.out.WriteString(line)
+			s.since, s.quiet = s.Now, false
+			for action := range strings.SplitSeq(strings.TrimSpace(actions), "; ") {
+				verb, rest, _ := strings.Cut(action, " ")
+				s.do(verb, rest)
+			}
+		}
+	}
+	return s.out.String()
+}
+
+func (s *stage) printf(format string, args ...any) {
+	if !s.quiet {
+		fmt.Fprintf(&s.out, "%6s  %s\n", s.Now.Sub(s.since).Round(time.Second), fmt.Sprintf(format, args...))
+	}
+}
+
+func describe(w model.Workload) string {
+	switch {
+	case !w.Exists:
+		return "none"
+	case w.Paused:
+		return fmt.Sprintf("%s x%d paused", w.Revision, w.Replicas)
+	}
+	return fmt.Sprintf("%s x%d", w.Revision, w.Replicas)
+}
+
+// noteChanges prints what the controller has written since it was last called.
+func (s *stage) noteChanges() {
+	route, traffic := "none", s.Route.Written
+	if s.Route.Exists {
+		route = fmt.Sprintf("%d%%", traffic.Weight)
+	}
+	for label, set := range map[string]bool{" of matches": len(traffic.Match) > 0, " mirrored": traffic.Mirror} {
+		if set {
+			route += label
+		}
+	}
+	if s.Route.HandedBack {
+		route = "to the apex"
+	}
+	var changed []string
+	for _, fact := range [][2]string{
+		{"target", describe(s.Target)}, {"primary", describe(s.Primary)},
+		{"apex", []string{"untouched", "primary", "target"}[s.Apex]}, {"route", route}, {"phase", string(s.Canary.Status.Phase)},
+	} {
+		if s.facts[fact[0]] != fact[1] {
+			s.facts[fact[0]], changed = fact[1], append(changed, fact[0]+" "+fact[1])
+		}
+	}
+	if len(changed) > 0 {
+		s.printf("[%s]", strings.Join(changed, ", "))
+	}
+}
+
+func (s *stage) side(name string) *model.Workload {
+	if name == "primary" {
+		return &s.Primary
+	}
+	return &s.Target
+}
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func (s *stage) do(verb, rest string) {
+	first, second, _ := strings.Cut(rest, " ")
+	switch verb {
+	case "quietly":
+		s.quiet = true
+	case "adopted":
+		quiet := s.quiet
+		s.quiet = true
+		s.Run(time.Minute)
+		s.since, s.quiet = s.Now, quiet
+	case "wait":
+		s.Run(must(time.ParseDuration(rest)))
+	case "push":
+		s.Push(v1beta1.Revision(rest))
+	case "edit":
+		s.Canary.Generation++
+		must(0, yaml.UnmarshalStrict([]byte(rest), &s.Canary.Spec))
+	case "scale":
+		s.side(first).Edit(func(w *model.Workload) { w.Replicas = int32(must(strconv.ParseInt(second, 10, 32))) })
+	case "pause", "unpause":
+		s.Target.Edit(func(w *model.Workload) { w.Paused = verb == "pause" })
+	case "break":
+		s.side(first).Broken = append(s.side(first).Broken, v1beta1.Revision(second))
+	case "mend":
+		s.side(first).Broken, s.Problem = nil, nil
+	case "remove":
+		s.side(first).Edit(func(w *model.Workload) { w.Exists, w.Pods = false, nil })
+	case "problem":
+		s.Problem = &problem.Problem{Reason: problem.InvalidSpec, Message: rest}
+	case "measure":
+		s.readings[v1beta1.Revision(first)] = parseReading(second)
+	case "close", "open":
+		s.flipped[v1beta1.HookType(rest)] = (verb == "close") != (rest == string(v1beta1.HookRollback))
+	case "proxy":
+		s.Route.Reports = map[string]release.Acceptance{"accepts": release.Accepted, "rejects": release.Rejected, "silent": release.Unreported}[rest]
+		s.Route.Touch()
+	case "command":
+		s.command(v1beta1.Action(first), v1beta1.Revision(second))
+	case "delete":
+		s.deleteCanary()
+	case "flagger":
+		s.leaveAsFlaggerWould()
+	case "status":
+		s.printStatus()
+	default:
+		s.t.Fatalf("unknown action %q", verb)
+	}
+}
+
+func parseReading(text string) release.Reading {
+	switch text {
+	case "nothing":
+		return release.Reading{}
+	case "error":
+		return release.Reading{Error: "connection refused"}
+	}
+	var reading release.Reading
+	for _, value := range strings.Fields(text) {
+		reading.Values = append(reading.Values, must(strconv.ParseFloat(value, 64)))
+	}
+	return reading
+}
+
+// leaveAsFlaggerWould drops all that only Serin writes.
+func (s *stage) leaveAsFlaggerWould() {
+	was := s.Canary.Status
+	s.Canary.Status = v1beta1.CanaryStatus{
+		Phase: was.Phase, CanaryWeight: was.CanaryWeight, Iterations: was.Iterations, FailedChecks: was.FailedChecks,
+		LastAppliedSpec: "another-hash", LastPromotedSpec: "another-hash",
+	}
+	s.Stored = nil
+	s.Target.Edit(func(w *model.Workload) { w.Paused = false })
+	s.SyncWorkload(&s.Target)
+	s.Kill()
+}
+
+func (s *stage) printStatus() {
+	status, quiet := s.Canary.Status, s.quiet
+	s.quiet = false
+	defer func() { s.quiet = quiet }()
+	if s.Gone {
+		s.printf("= gone")
+		return
+	}
+	s.printf("= %s, weight %d, iterations %d, failed checks %d", status.Phase, status.CanaryWeight, status.Iterations, status.FailedChecks)
+	for _, c := range status.Conditions {
+		if c.Status == "True" && c.Type != v1beta1.ConditionSafeToDelete && c.Type != v1beta1.ConditionRouteAccepted || c.Reason == "NoReport" {
+			s.printf("= %s (%s): %s", c.Type, c.Reason, c.Message)
+		}
+	}
+	if cookies := status.SessionAffinityCookie + "|" + status.PreviousSessionAffinityCookie; cookies != "|" {
+		s.printf("= cookie now|expiring: %s", cookies)
+	}
+}
