@@ -38,11 +38,10 @@ func (c *Cluster) Commit(ctx context.Context, changes []Change) error {
 
 // UpdateStatus writes obj's status if obj is still the version that was read.
 func (c *Cluster) UpdateStatus(ctx context.Context, obj client.Object) error {
-	at := refOf(obj)
 	if err := c.Live.Status().Update(ctx, obj); err != nil {
 		return err
 	}
-	c.wrote(at, write{version: obj.GetResourceVersion()})
+	c.wrote(refOf(obj), write{version: obj.GetResourceVersion()})
 	return nil
 }
 

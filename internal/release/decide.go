@@ -14,8 +14,10 @@ import (
 // Decision is what to store, and then what to do.
 type Decision struct {
 	Status v1beta1.CanaryStatus
-	Want   Want
-	Calls  []Call
+	// Changed is set when Status differs from the one that was given.
+	Changed bool
+	Want    Want
+	Calls   []Call
 	// Events are to be sent once Status is stored.
 	Events []Event
 	// Finalizer is set while the Canary must not go away.
@@ -67,9 +69,9 @@ func Decide(spec Spec, status v1beta1.CanaryStatus, obs Observation, now time.Ti
 		m.freeze("")
 		m.handedBack = true
 	}
-	m.report(status)
+	changed := m.report(status)
 	return Decision{
-		Status: m.status, Want: m.want, Calls: m.calls, Events: m.events, Wake: m.wake,
+		Status: m.status, Changed: changed, Want: m.want, Calls: m.calls, Events: m.events, Wake: m.wake,
 		Finalizer: spec.Revert && (!spec.Deleting || !m.handedBack),
 	}
 }

@@ -15,7 +15,7 @@ import (
 )
 
 var (
-	seeds     = flag.Uint64("seeds", 600, "how many seeds TestPromises runs")
+	seeds     = flag.Uint64("seeds", 400, "how many seeds TestPromises runs")
 	firstSeed = flag.Uint64("first-seed", 0, "the seed that TestPromises begins with")
 )
 

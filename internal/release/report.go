@@ -3,6 +3,7 @@ package release
 import (
 	"cmp"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 	"time"
@@ -16,8 +17,9 @@ import (
 
 const reasonRouteRejected problem.Reason = "RouteRejected"
 
-// report derives the part of the status that no decision reads.
-func (m *machine) report(before v1beta1.CanaryStatus) {
+// report derives the part of the status that no decision reads, and says
+// whether anything in the status has changed.
+func (m *machine) report(before v1beta1.CanaryStatus) bool {
 	status := &m.status
 	status.ObservedGeneration = m.spec.Generation
 	if status.Release != nil && !m.awaited {
@@ -34,9 +36,12 @@ func (m *machine) report(before v1beta1.CanaryStatus) {
 		}
 	}
 	status.LastTransitionTime = before.LastTransitionTime
-	if !equality.Semantic.DeepEqual(before, *status) {
-		status.LastTransitionTime = new(seconds(m.now))
+	// The first comparison is the quick one, and nearly always enough.
+	if reflect.DeepEqual(&before, status) || equality.Semantic.DeepEqual(&before, status) {
+		return false
 	}
+	status.LastTransitionTime = new(seconds(m.now))
+	return true
 }
 
 // reportTraffic fills Flagger's counters, once the routes hold the traffic.

@@ -14,7 +14,9 @@ import (
 // unreportedDelay stands in for the report of a proxy that gives none.
 const unreportedDelay = 2 * time.Second
 
-func sameTraffic(a, b v1beta1.Traffic) bool { return equality.Semantic.DeepEqual(a, b) }
+func sameTraffic(a, b v1beta1.Traffic) bool {
+	return a.Weight == b.Weight && a.Mirror == b.Mirror && (len(a.Match)+len(b.Match) == 0 || equality.Semantic.DeepEqual(a.Match, b.Match))
+}
 
 func isDark(traffic v1beta1.Traffic) bool { return traffic.Weight == 0 && !traffic.Mirror }
 

@@ -41,9 +41,10 @@ func (p *pass) act(ctx context.Context, s *scene, decision release.Decision) err
 	if finalize && !hasFinalizer(p.canary) {
 		return p.editFinalizer(ctx, controllerutil.AddFinalizer)
 	}
-	stored, err := p.store(ctx, decision.Status)
-	if err != nil {
-		return err
+	if decision.Changed {
+		if err := p.store(ctx, decision.Status); err != nil {
+			return err
+		}
 	}
 	p.announce(ctx, decision.Events)
 	p.Telemetry.Observe(p.canary)
@@ -55,22 +56,18 @@ func (p *pass) act(ctx context.Context, s *scene, decision release.Decision) err
 	if !finalize && hasFinalizer(p.canary) {
 		return p.editFinalizer(ctx, controllerutil.RemoveFinalizer)
 	}
-	return cmp.Or(p.write(ctx, p.plan(ctx, s, decision.Want), stored), p.answerCommands(ctx), s.retry)
+	return cmp.Or(p.write(ctx, p.plan(ctx, s, decision.Want), decision.Changed), p.answerCommands(ctx), s.retry)
 }
 
-// store writes the status, and reports whether there was anything to write.
-func (p *pass) store(ctx context.Context, status v1beta1.CanaryStatus) (bool, error) {
-	if equality.Semantic.DeepEqual(p.canary.Status, status) {
-		return false, nil
-	}
+func (p *pass) store(ctx context.Context, status v1beta1.CanaryStatus) error {
 	p.canary.Status = status
 	if err := p.local.UpdateStatus(ctx, p.canary); err != nil {
-		return false, fmt.Errorf("writing the status: %w", err)
+		return fmt.Errorf("writing the status: %w", err)
 	}
 	if p.canary.Status.ObservedGeneration == 0 {
-		return false, errForeignCRD
+		return errForeignCRD
 	}
-	return true, nil
+	return nil
 }
 
 func (p *pass) plan(ctx context.Context, s *scene, want release.Want) []batch {

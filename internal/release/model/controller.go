@@ -3,10 +3,9 @@ package model
 import (
 	"cmp"
 	"fmt"
+	"reflect"
 	"slices"
 	"time"
-
-	"k8s.io/apimachinery/pkg/api/equality"
 
 	"github.com/serin-dev/serin/internal/problem"
 	"github.com/serin-dev/serin/internal/release"
@@ -121,11 +120,10 @@ func (c *Cluster) Reconcile(writes int) bool {
 			do()
 		}
 	}
-	changed := !equality.Semantic.DeepEqual(c.Canary.Status, decision.Status)
-	if changed && writes == 0 {
+	if decision.Changed && writes == 0 {
 		return false
 	}
-	write(changed, func() { c.Canary.Status = decision.Status })
+	write(decision.Changed, func() { c.Canary.Status = decision.Status })
 	c.OnDecision(decision)
 	c.wake = decision.Wake
 	c.syncCalls(decision.Calls)
@@ -157,7 +155,7 @@ type writer func(needed bool, do func())
 func (c *Cluster) writeRouting(want release.Want, write writer) {
 	route := &c.Route
 	if traffic := want.Traffic; traffic != nil {
-		write(!c.route.Exists || !equality.Semantic.DeepEqual(c.route.Written, *traffic), func() {
+		write(!c.route.Exists || !reflect.DeepEqual(c.route.Written, *traffic), func() {
 			route.Exists, route.Written, route.seen = true, *traffic, false
 			c.Refresh(RouteKind)
 		})
