@@ -80,7 +80,7 @@ func Decide(spec Spec, status v1beta1.CanaryStatus, obs Observation, now time.Ti
 // returns false if nothing may be touched.
 func (m *machine) claim() bool {
 	switch {
-	case m.obs.Foreign, m.spec.Deleting && !m.obs.Target.Exists:
+	case m.obs.HandsOff, m.spec.Deleting && !m.obs.Target.Exists:
 		return false
 	case m.status.Workload == m.spec.Workload:
 		return true

@@ -18,8 +18,9 @@ type Observation struct {
 	Route Route
 	// Problem is the first fault that a user must mend.
 	Problem *problem.Problem
-	// Foreign is set when the primary is somebody else's, so nothing may be touched.
-	Foreign bool
+	// HandsOff is set when nothing may be touched: the primary is somebody
+	// else's, or the spec cannot be read.
+	HandsOff bool
 	// Refusal is why the last Want could not be written. It stops no stage,
 	// since only another try shows whether it has been mended.
 	Refusal *problem.Problem

@@ -22,8 +22,11 @@ const finalizer = "finalizer.flagger.app"
 // needsFinalizer adds to a hand-back the routing that the garbage collector
 // cannot reach. On a deletion with no hand-back, it removes that routing.
 func (p *pass) needsFinalizer(ctx context.Context, s *scene, decision release.Decision) (bool, error) {
+	if p.canary.Spec.Malformed != "" {
+		return hasFinalizer(p.canary), nil
+	}
 	remover, ok := s.router.(router.Remover)
-	if s.spec.Revert || s.Foreign || !ok || !remover.Unowned(p.routerInput(s)) {
+	if s.spec.Revert || s.HandsOff || !ok || !remover.Unowned(p.routerInput(s)) {
 		return decision.Finalizer, nil
 	}
 	if !s.spec.Deleting {

@@ -57,6 +57,9 @@ func (p *pass) observe(ctx context.Context) (*scene, error) {
 	s.Results, s.Refusal = p.calls.results(), p.refusal
 	s.Evidence = p.feed.evidence()
 	s.Nonce = rand.Uint64() //nolint:gosec // It makes cookies differ, and guards nothing.
+	if fault := p.canary.Spec.Malformed; fault != "" {
+		s.HandsOff, s.Problem = true, &problem.Problem{Reason: problem.InvalidSpec, Message: fault}
+	}
 	for _, look := range []func(context.Context, *scene) error{
 		p.observeWorkloads, p.observeServices, p.observeEndpoints, p.observeRoutes, p.observeCommands,
 	} {
@@ -74,7 +77,7 @@ func (p *pass) observeWorkloads(ctx context.Context, s *scene) error {
 	}
 	s.workloads, s.Workloads = snapshot, snapshot.State
 	if found := problem.From(err); found != nil && found.Reason == workload.TargetTaken {
-		s.Foreign = true
+		s.HandsOff = true
 	} else if ref := p.canary.Spec.TargetRef; !s.Target.Exists && (found == nil || found.Reason != problem.MissingCRD) {
 		err = problem.New(reasonTargetNotFound, "targetRef: there is no %s %s in namespace %s; create it, or correct the name",
 			ref.Kind, ref.Name, p.canary.Namespace)
@@ -84,7 +87,7 @@ func (p *pass) observeWorkloads(ctx context.Context, s *scene) error {
 
 func (p *pass) observeServices(ctx context.Context, s *scene) error {
 	deleting := p.canary.DeletionTimestamp != nil
-	if !s.workloads.HasServices || s.Foreign || s.workloads.Selector == "" {
+	if !s.workloads.HasServices || s.HandsOff || s.workloads.Selector == "" {
 		// There is no apex to wait for.
 		if s.Apex = release.SidePrimary; deleting {
 			s.Apex = release.SideTarget

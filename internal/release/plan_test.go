@@ -1,0 +1,55 @@
+package release_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/serin-dev/serin/internal/problem"
+	"github.com/serin-dev/serin/internal/release"
+)
+
+func TestWeights(t *testing.T) {
+	for analysis, want := range map[string]string{
+		`{stepWeight: 20, maxWeight: 50}`:  "[20 40 60]",
+		`{stepWeight: 10, maxWeight: 30}`:  "[10 20 30]",
+		`{stepWeight: 45}`:                 "[45 90 100]",
+		`{stepWeight: 60, maxWeight: 500}`: "[60 100]",
+		`{stepWeights: [1, 150, 200]}`:     "[1 100]",
+		`{stepWeights: [5], mirror: true}`: "[0 5]",
+		`{iterations: 2}`:                  "[0 0 100]",
+	} {
+		spec, err := release.Compile(parseCanary(t, "analysis: "+analysis), fullRouter)
+		var weights []int32
+		for _, step := range spec.Steps {
+			weights = append(weights, step.Traffic.Weight)
+		}
+		if got := fmt.Sprint(weights); err != nil || got != want {
+			t.Errorf("%s: got %s, %v; want %s", analysis, got, err, want)
+		}
+	}
+}
+
+func TestRefusals(t *testing.T) {
+	weightsOnly := release.Abilities{Weights: true, Lacks: "GatewayClass plain"}
+	for analysis, want := range map[string]string{
+		`{stepWeight: 0}`:                                       "StepsCannotAdvance the release has no step",
+		`{stepWeight: -5}`:                                      "StepsCannotAdvance the release has no step",
+		`{stepWeights: [0, 10]}`:                                "StepsCannotAdvance analysis.stepWeights[0]",
+		`{stepWeights: [10, 10]}`:                               "StepsCannotAdvance analysis.stepWeights[1]",
+		`{steps: [{weight: 50}, {weight: 5}]}`:                  "StepsCannotAdvance analysis.steps[1]",
+		`{steps: [{weight: 101}]}`:                              "InvalidSpec analysis.steps[0].weight",
+		`{iterations: 2000000000}`:                              "InvalidSpec analysis.iterations",
+		`{iterations: 1, metrics: [{name: typo}]}`:              "InvalidSpec analysis.metrics[0]",
+		`{iterations: 1, mirror: true}`:                         "UnsupportedFeature analysis.mirror: GatewayClass plain",
+		`{iterations: 1, match: [{headers: {a: {exact: b}}}]}`:  "UnsupportedFeature analysis.match",
+		`{steps: [{mirror: true}]}`:                             "UnsupportedFeature analysis.steps[0].mirror",
+		`{stepWeight: 5, sessionAffinity: {cookieName: sweet}}`: "UnsupportedFeature analysis.sessionAffinity",
+		`{iterations: 1, metrics: [{name: request-duration, thresholdRange: {min: 9, max: 1}}]}`: "InvalidSpec analysis.metrics[0].thresholdRange",
+	} {
+		_, err := release.Compile(parseCanary(t, "analysis: "+analysis), weightsOnly)
+		if got := problem.From(err); got == nil || !strings.HasPrefix(fmt.Sprint(got.Reason, " ", got.Message), want) {
+			t.Errorf("%s: got %v, want %s", analysis, err, want)
+		}
+	}
+}
