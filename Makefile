@@ -25,7 +25,7 @@ test-api:
 	cd test/api && go test -count 1 -parallel 8 -timeout 15m
 
 test-e2e:
-	cd test/e2e && go test -count 1 -parallel 12 -timeout 25m
+	cd test/e2e && go test -count 1 -parallel 6 -timeout 25m
 
 demo:
 	@go run ./test/demo

@@ -69,7 +69,8 @@ spec:
           image: ` + ShopImage + `
           args: [-version=v1]
           ports: [{name: http, containerPort: 8080}, {name: grpc, containerPort: 9090}]
-          readinessProbe: {httpGet: {path: /ready, port: http}, periodSeconds: 1, timeoutSeconds: 10}
+          # Unlike a readiness probe, this costs nothing once it has passed.
+          startupProbe: {httpGet: {path: /ready, port: http}, periodSeconds: 1, timeoutSeconds: 10, failureThreshold: 3600}
 `
 
 const appService = `
@@ -151,13 +152,20 @@ func (a *App) AwaitPods(deployment string, pods int32) {
 		if err := a.lab.Client.Get(a.t.Context(), client.ObjectKey{Namespace: a.Namespace, Name: deployment}, &d); err != nil {
 			return err
 		}
-		s := d.Status
-		leaving := s.TerminatingReplicas != nil && *s.TerminatingReplicas > 0
-		if s.ObservedGeneration != d.Generation || s.Replicas != pods || s.UpdatedReplicas != pods || s.ReadyReplicas != pods || leaving {
-			return fmt.Errorf("%s has %d pods, %d current and %d ready; want %d", deployment, s.Replicas, s.UpdatedReplicas, s.ReadyReplicas, pods)
+		s, existing := d.Status, a.CountPods(d.Spec.Selector.MatchLabels)
+		if s.ObservedGeneration != d.Generation || existing != pods || s.UpdatedReplicas != pods || s.ReadyReplicas != pods {
+			return fmt.Errorf("%s has %d pods, %d current and %d ready; want %d", deployment, existing, s.UpdatedReplicas, s.ReadyReplicas, pods)
 		}
 		return nil
 	})
+}
+
+// CountPods counts the App's pods that have these labels, those that are being deleted included.
+func (a *App) CountPods(labels client.MatchingLabels) int32 {
+	a.t.Helper()
+	var pods corev1.PodList
+	Must(a.t, a.lab.Client.List(a.t.Context(), &pods, client.InNamespace(a.Namespace), labels))
+	return int32(len(pods.Items))
 }
 
 // OwnRoute creates the HTTPRoute or GRPCRoute "own" that a user would write for the App's Service.

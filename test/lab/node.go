@@ -97,7 +97,8 @@ func (l *Lab) startContainerd(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	p, err := startProcess(exec.Command("containerd", "--config", filepath.Join(l.dir, "containerd.toml")), filepath.Join(l.dir, "containerd.log"))
+	// Starting pods is costly and can wait; requests cannot.
+	p, err := startProcess(exec.Command("nice", "-n", "10", "containerd", "--config", filepath.Join(l.dir, "containerd.toml")), filepath.Join(l.dir, "containerd.log"))
 	if err != nil {
 		return err
 	}

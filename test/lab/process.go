@@ -97,7 +97,7 @@ func awaitRunning(ctx context.Context, processes []*process, ready func() error)
 func allRunning(processes []*process) error {
 	for _, p := range processes {
 		if p.exited() {
-			return fmt.Errorf("%s ended with %s:\n%s", filepath.Base(p.cmd.Path), p.cmd.ProcessState, tail(p.log, 20))
+			return fmt.Errorf("%s ended with %s:\n%s", strings.TrimSuffix(filepath.Base(p.log), ".log"), p.cmd.ProcessState, tail(p.log, 20))
 		}
 	}
 	return nil

@@ -120,6 +120,12 @@ func (a *App) AwaitEnd(phase flagger.Phase) {
 	}
 }
 
+// AwaitIdle waits until the canary has drained and gone, which is later than the phase Failed.
+func (a *App) AwaitIdle() {
+	a.t.Helper()
+	a.Await("no release", func(s Status) bool { return s.Release == nil })
+}
+
 // Command gives the Canary a command, and fails the test unless it is accepted.
 func (a *App) Command(action flagger.Action) {
 	a.t.Helper()

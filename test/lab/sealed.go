@@ -34,14 +34,15 @@ mount --bind "$TMPDIR/resolv.conf" "$resolver"
 mount --make-rshared /
 
 # Proxies and pods race real timers, such as a drain, so they get the CPU ahead of any compiler
-# beside them: as a session, as processes, and as the cgroup of containers in either version.
+# beside them: as a session, as processes, and as the cgroup of containers in either version. The
+# empty child keeps another lab from removing that cgroup as it ends.
 {
 	echo -10 >/proc/self/autogroup
 	renice -n -10 $$ >/dev/null
 	if [ -e /sys/fs/cgroup/cpu/cpu.shares ]; then
-		mkdir -p /sys/fs/cgroup/cpu/k8s.io && echo 10000 >/sys/fs/cgroup/cpu/k8s.io/cpu.shares
+		mkdir -p "/sys/fs/cgroup/cpu/k8s.io/${TMPDIR##*/}" && echo 10000 >/sys/fs/cgroup/cpu/k8s.io/cpu.shares
 	elif [ -e /sys/fs/cgroup/cgroup.controllers ]; then
-		mkdir -p /sys/fs/cgroup/k8s.io && echo 1000 >/sys/fs/cgroup/k8s.io/cpu.weight
+		mkdir -p "/sys/fs/cgroup/k8s.io/${TMPDIR##*/}" && echo 1000 >/sys/fs/cgroup/k8s.io/cpu.weight
 	fi
 } 2>/dev/null || true
 
@@ -115,7 +116,8 @@ func runSealedCopy() (code int, err error) {
 	defer dir.remove()
 
 	cmd := exec.CommandContext(ctx, "sh", append([]string{"-c", sealedInit, "lab", self}, os.Args[1:]...)...)
-	cmd.Env = append(os.Environ(), sealedDir+"="+dir.path, "TMPDIR="+dir.path, "NO_PROXY=*", "no_proxy=*")
+	cmd.Env = append(os.Environ(), sealedDir+"="+dir.path, "TMPDIR="+dir.path, "NO_PROXY=*", "no_proxy=*",
+		"GOGC=300") // CPU is scarcer than memory
 	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = os.Stdout, os.Stderr, inNewNamespaces()
 	p, err := spawn(cmd)
 	if errors.Is(err, os.ErrPermission) {

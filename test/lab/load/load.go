@@ -135,10 +135,9 @@ func Start(ctx context.Context, target Target) (*Run, error) {
 		defer client.Close()
 		var inFlight sync.WaitGroup
 		defer inFlight.Wait()
-		period := time.Second / time.Duration(cmp.Or(target.Rate, 100))
-		for next := time.Now(); ctx.Err() == nil; next = next.Add(period) {
+		// A ticker skips what a starved client missed. Catching up would starve it further.
+		for ticks := time.Tick(time.Second / time.Duration(cmp.Or(target.Rate, 100))); ctx.Err() == nil; <-ticks {
 			inFlight.Go(func() { r.record(client.Send(context.WithoutCancel(ctx))) })
-			time.Sleep(time.Until(next.Add(period)))
 		}
 	})
 	return r, nil
@@ -154,7 +153,7 @@ func (r *Run) record(answer Answer) {
 func (r *Run) Report() Report {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return slices.Clone(r.answers)
+	return slices.Clip(r.answers) // answers are only ever appended
 }
 
 // Stop waits for the requests in flight, and returns every answer.

@@ -15,6 +15,7 @@ import (
 	"net/http"
 	"os/signal"
 	"path"
+	"runtime"
 	"strconv"
 	"syscall"
 	"time"
@@ -44,6 +45,7 @@ var (
 
 func main() {
 	flag.Parse()
+	runtime.GOMAXPROCS(1) // dozens of these share a small machine, and idle threads spin
 	if err := serve(); err != nil && !errors.Is(err, http.ErrServerClosed) {
 		log.Fatal(err)
 	}
