@@ -1,0 +1,96 @@
+package e2e
+
+import (
+	"fmt"
+	"math"
+	"testing"
+
+	flagger "github.com/serin-dev/serin/api/flagger/v1beta1"
+	"github.com/serin-dev/serin/test/lab"
+	"github.com/serin-dev/serin/test/lab/load"
+)
+
+func strategyAwaitShare(t *testing.T, run *load.Run, requests int, version string, want, tolerance float64) {
+	t.Helper()
+	lab.Eventually(t, func() error {
+		report := lab.Sample(t, run, requests)
+		if math.Abs(report.Share(version)-want) > tolerance {
+			return fmt.Errorf("%s; want %.0f%% from %s", report, 100*want, version)
+		}
+		t.Logf("wanted %.0f%% from %s: %s", 100*want, version, report)
+		return nil
+	})
+}
+
+func strategyWantNoFailures(t *testing.T, runs ...*load.Run) {
+	t.Helper()
+	for _, run := range runs {
+		if report := run.Stop(); len(report.Failures()) > 0 {
+			t.Error(report)
+		}
+	}
+}
+
+func TestStrategyStepsWithNoRouter(t *testing.T) {
+	t.Parallel()
+	app := cluster.HTTPApp(t)
+	app.Deployment.Spec.Replicas = new(int32(4))
+	spec := &app.Canary.Spec
+	spec.Provider, spec.Service.GatewayRefs, spec.Service.Hosts = flagger.ProviderKubernetes, nil, nil
+	spec.Analysis.StepWeights = nil
+	spec.Analysis.Steps = []flagger.Step{{Weight: new(int32(20))}, {Pause: true}, {Weight: new(int32(50))}, {Pause: true}}
+	app.Start()
+	run := lab.Load(t, app.ClusterIP("shop"))
+
+	app.Push(lab.Version{Name: "v2"})
+	for _, pause := range []struct{ step, weight int32 }{{2, 20}, {4, 50}} {
+		status := app.Await(fmt.Sprint("the pause at step ", pause.step), func(s lab.Status) bool {
+			return s.Ended() || s.Release != nil && s.Release.Step == pause.step && s.Release.Stage == flagger.StageAnalysing
+		})
+		// Four pods can make 20% only roughly, and the status must say what they do make.
+		if status.Ended() || math.Abs(float64(status.CanaryWeight-pause.weight)) > 5 {
+			t.Fatalf("the Canary is %s, want about %d", status, pause.weight)
+		}
+		strategyAwaitShare(t, run, 800, "v2", float64(status.CanaryWeight)/100, 0.05)
+		app.Command(flagger.ActionResume)
+	}
+	app.AwaitEnd(flagger.PhaseSucceeded)
+	strategyAwaitShare(t, run, 100, "v2", 1, 0)
+	strategyWantNoFailures(t, run)
+}
+
+func TestStrategyABThroughTraefik(t *testing.T) {
+	t.Parallel()
+	app := cluster.HTTPApp(t)
+	analysis := &app.Canary.Spec.Analysis
+	analysis.StepWeights, analysis.Iterations = nil, 3
+	analysis.Match = []flagger.Match{
+		{Headers: map[string]flagger.StringMatch{"x-group": {Exact: "staff"}}},
+		{Headers: map[string]flagger.StringMatch{"cookie": {Regex: ".*preview=on.*"}}},
+		{QueryParams: map[string]flagger.StringMatch{"preview": {Exact: "on"}}},
+	}
+	app.Start()
+	visitor := func(path string, headers map[string]string) *load.Run {
+		target := app.Gateway()
+		target.Path, target.Headers, target.Rate = path, headers, 25
+		return lab.Load(t, target)
+	}
+	testers := []*load.Run{
+		visitor("/", map[string]string{"x-group": "staff"}),
+		visitor("/", map[string]string{"cookie": "theme=dark; preview=on"}),
+		visitor("/?preview=on", nil),
+	}
+	others := visitor("/?preview=off", map[string]string{"x-group": "staffing"})
+
+	app.Push(lab.Version{Name: "v2"})
+	for _, run := range testers {
+		strategyAwaitShare(t, run, 25, "v2", 1, 0)
+	}
+	report := others.Report()
+	if status := app.Status(); status.Phase != flagger.PhaseProgressing || report.Share("v1") != 1 {
+		t.Errorf("the Canary is %s, and for other visitors %s; want only v1 during the analysis", status, report)
+	}
+	app.AwaitEnd(flagger.PhaseSucceeded)
+	strategyAwaitShare(t, others, 25, "v2", 1, 0)
+	strategyWantNoFailures(t, append(testers, others)...)
+}
