@@ -33,19 +33,6 @@ printf 'nameserver ` + NodeIP + `\nsearch svc.cluster.local\noptions ndots:2\n' 
 mount --bind "$TMPDIR/resolv.conf" "$resolver"
 mount --make-rshared /
 
-# Proxies and pods race real timers, such as a drain, so they get the CPU ahead of any compiler
-# beside them: as a session, as processes, and as the cgroup of containers in either version. The
-# empty child keeps another lab from removing that cgroup as it ends.
-{
-	echo -10 >/proc/self/autogroup
-	renice -n -10 $$ >/dev/null
-	if [ -e /sys/fs/cgroup/cpu/cpu.shares ]; then
-		mkdir -p "/sys/fs/cgroup/cpu/k8s.io/${TMPDIR##*/}" && echo 10000 >/sys/fs/cgroup/cpu/k8s.io/cpu.shares
-	elif [ -e /sys/fs/cgroup/cgroup.controllers ]; then
-		mkdir -p "/sys/fs/cgroup/k8s.io/${TMPDIR##*/}" && echo 1000 >/sys/fs/cgroup/k8s.io/cpu.weight
-	fi
-} 2>/dev/null || true
-
 ip link set lo up
 ip link add node0 type bridge
 ip addr add ` + NodeIP + `/24 dev node0

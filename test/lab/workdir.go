@@ -12,12 +12,12 @@ import (
 const janitor = `
 cat >/dev/null
 retry() { for _ in $(seq 100); do "$@" && return; sleep 0.1; done; }
-for task in "$1" "$1"/containerd/io.containerd.runtime.v2.task/k8s.io/*; do
+for task in "$1"/containerd/io.containerd.runtime.v2.task/k8s.io/*; do
 	for group in /sys/fs/cgroup/k8s.io/"${task##*/}" /sys/fs/cgroup/*/k8s.io/"${task##*/}"; do
 		[ ! -d "$group" ] || retry rmdir "$group"
 	done
 done
-[ ! -e "$1/resolv.conf" ] || rmdir /sys/fs/cgroup/k8s.io /sys/fs/cgroup/*/k8s.io
+[ ! -d "$1/containerd" ] || rmdir /sys/fs/cgroup/k8s.io /sys/fs/cgroup/*/k8s.io
 retry rm -rf "$1"
 `
 
