@@ -17,7 +17,7 @@ func TestDemoTellsItsStory(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, want := range []string{
-		`at weight 25\n`,
+		`weight 25%`,
 		`verdict RolledBack: `,
 		`v2 promoted: +0 of [1-9]\d+ calls failed`,
 		`v3 rolled back: [1-9]\d* of \d+ calls failed .* 0 dropped`,

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	flagger "github.com/serin-dev/serin/api/flagger/v1beta1"
 	"github.com/serin-dev/serin/test/lab"
 	"github.com/serin-dev/serin/test/lab/load"
 )
@@ -49,7 +50,11 @@ func (s *screen) progress(status lab.Status, traffic *load.Run) {
 	if release := status.Release; release != nil && release.Verdict != nil {
 		s.ifChanged(&s.verdict, "verdict", fmt.Sprintf("%s: %s", release.Verdict.Outcome, release.Verdict.Message))
 	}
-	s.ifChanged(&s.state, "serin", status.String())
+	state := string(status.Phase)
+	if status.Phase == flagger.PhaseProgressing {
+		state = fmt.Sprintf("Progressing, weight %d%%", status.CanaryWeight)
+	}
+	s.ifChanged(&s.state, "serin", state)
 	if traffic != nil && time.Since(s.clientShown) >= clientPeriod {
 		s.line("client", shares(traffic.Report().Since(s.clientShown)))
 		s.clientShown = time.Now()
@@ -66,6 +71,6 @@ func shares(report load.Report) string {
 
 func (s *screen) total(title, version string, report load.Report) {
 	failures := report.Failures()
-	fmt.Fprintf(s.out, "%s %d of %d calls failed (%d answered by %s, %d dropped)\n",
+	fmt.Fprintf(s.out, "%s %d of %d calls failed (%d errors from %s, %d dropped)\n",
 		title, len(failures), len(report), len(failures.From(version)), version, len(failures.Dropped()))
 }

@@ -107,7 +107,10 @@ func (s *story) release(ctx context.Context, version lab.Version, want flagger.P
 	if err := s.lab.SetArgs(ctx, &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}}, version.Args()); err != nil {
 		return nil, err
 	}
-	end, err := s.follow(ctx, func(s lab.Status) bool { return s.Revisions.Target != before.Revisions.Target && s.Ended() })
+	// The count goes on through the drain, since the proxy takes a moment to follow a rollback.
+	end, err := s.follow(ctx, func(s lab.Status) bool {
+		return s.Revisions.Target != before.Revisions.Target && s.Ended() && s.Release == nil
+	})
 	if err != nil {
 		return nil, err
 	}
