@@ -80,7 +80,8 @@ func Discover(pods *corev1.PodSpec, declared []Port) []Port {
 
 // covers reports whether p leads to the container port, or holds its number.
 func (p Port) covers(port corev1.ContainerPort) bool {
-	return isTarget(port, p.Target, p.Transport) || isTarget(port, intstr.FromInt32(p.Number), p.Transport)
+	spellings := []intstr.IntOrString{p.Target, intstr.FromInt32(p.ContainerPort), intstr.FromInt32(p.Number)}
+	return slices.ContainsFunc(spellings, func(target intstr.IntOrString) bool { return isTarget(port, target, p.Transport) })
 }
 
 func positionalName(container string, index int, transport corev1.Protocol) string {

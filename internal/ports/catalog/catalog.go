@@ -5,6 +5,7 @@ package catalog
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -22,7 +23,7 @@ import (
 // +kubebuilder:rbac:groups=apps,resources=deployments;daemonsets;statefulsets,verbs=get;list;watch
 // +kubebuilder:rbac:groups=discovery.k8s.io,resources=endpointslices,verbs=get;list;watch
 
-// ManagedBy marks the EndpointSlices that Serin writes.
+// ManagedBy is, or ends, the managed-by label of each EndpointSlice that Serin writes.
 const ManagedBy = "serin.dev"
 
 // OfCanary returns the table for references in a Canary.
@@ -53,15 +54,15 @@ func OwnSlices(ctx context.Context, reader client.Reader, svc *corev1.Service) (
 	err := reader.List(ctx, &list, client.InNamespace(svc.Namespace), client.MatchingLabels{discoveryv1.LabelServiceName: svc.Name})
 	var own []discoveryv1.EndpointSlice
 	for _, slice := range list.Items {
-		if slice.Labels[discoveryv1.LabelManagedBy] != ManagedBy {
+		if !strings.HasSuffix(slice.Labels[discoveryv1.LabelManagedBy], ManagedBy) {
 			own = append(own, slice)
 		}
 	}
 	return own, err
 }
 
-// Workloads lists the Deployments, DaemonSets and StatefulSets whose pods svc selects.
-func Workloads(ctx context.Context, reader client.Reader, svc *corev1.Service) ([]ports.Workload, error) {
+// templates lists the Deployments, DaemonSets and StatefulSets whose pods svc selects.
+func templates(ctx context.Context, reader client.Reader, svc *corev1.Service) ([]ports.Workload, error) {
 	selector := labels.SelectorFromSet(svc.Spec.Selector)
 	var workloads []ports.Workload
 	for _, kind := range []string{"Deployment", "DaemonSet", "StatefulSet"} {
