@@ -45,6 +45,17 @@ rules:
   - list
   - watch
 - apiGroups:
+  - apisix.apache.org
+  resources:
+  - apisixroutes
+  verbs:
+  - create
+  - delete
+  - get
+  - list
+  - patch
+  - watch
+- apiGroups:
   - apps
   resources:
   - controllerrevisions
@@ -82,6 +93,18 @@ rules:
   - patch
   - watch
 - apiGroups:
+  - consul.hashicorp.com
+  resources:
+  - serviceresolvers
+  - servicesplitters
+  verbs:
+  - create
+  - delete
+  - get
+  - list
+  - patch
+  - watch
+- apiGroups:
   - coordination.k8s.io
   resources:
   - leases
@@ -100,6 +123,13 @@ rules:
   - list
   - patch
   - watch
+- apiGroups:
+  - external.metrics.k8s.io
+  resources:
+  - '*'
+  verbs:
+  - get
+  - list
 - apiGroups:
   - flagger.app
   resources:
@@ -167,6 +197,28 @@ rules:
   - patch
   - watch
 - apiGroups:
+  - gateway.solo.io
+  resources:
+  - routetables
+  verbs:
+  - create
+  - delete
+  - get
+  - list
+  - patch
+  - watch
+- apiGroups:
+  - gloo.solo.io
+  resources:
+  - upstreams
+  verbs:
+  - create
+  - delete
+  - get
+  - list
+  - patch
+  - watch
+- apiGroups:
   - keda.sh
   resources:
   - scaledobjects
@@ -177,10 +229,58 @@ rules:
   - patch
   - watch
 - apiGroups:
+  - kuma.io
+  resources:
+  - trafficroutes
+  verbs:
+  - create
+  - delete
+  - get
+  - list
+  - patch
+  - watch
+- apiGroups:
+  - metrics.keptn.sh
+  resources:
+  - analyses
+  verbs:
+  - create
+  - delete
+  - get
+- apiGroups:
+  - metrics.keptn.sh
+  resources:
+  - keptnmetrics
+  verbs:
+  - get
+- apiGroups:
   - monitoring.coreos.com
   resources:
   - podmonitors
   - servicemonitors
+  verbs:
+  - create
+  - delete
+  - get
+  - list
+  - patch
+  - watch
+- apiGroups:
+  - networking.istio.io
+  resources:
+  - destinationrules
+  - virtualservices
+  verbs:
+  - create
+  - delete
+  - get
+  - list
+  - patch
+  - watch
+- apiGroups:
+  - networking.k8s.io
+  resources:
+  - ingresses
   verbs:
   - create
   - delete
@@ -208,6 +308,17 @@ rules:
   - list
   - watch
 - apiGroups:
+  - projectcontour.io
+  resources:
+  - httpproxies
+  verbs:
+  - create
+  - delete
+  - get
+  - list
+  - patch
+  - watch
+- apiGroups:
   - rbac.authorization.k8s.io
   resources:
   - rolebindings
@@ -232,12 +343,16 @@ rules:
   - serin.dev
   resources:
   - canarycommands/status
+  - destinationpolicies/status
+  - failoverpolicies/finalizers
+  - failoverpolicies/status
   verbs:
   - update
 - apiGroups:
   - serin.dev
   resources:
   - destinationpolicies
+  - failoverpolicies
   - gatewayparameters
   verbs:
   - get
@@ -256,6 +371,28 @@ rules:
   resources:
   - services
   verbs:
+  - get
+  - list
+  - patch
+  - watch
+- apiGroups:
+  - split.smi-spec.io
+  resources:
+  - trafficsplits
+  verbs:
+  - create
+  - delete
+  - get
+  - list
+  - patch
+  - watch
+- apiGroups:
+  - traefik.io
+  resources:
+  - traefikservices
+  verbs:
+  - create
+  - delete
   - get
   - list
   - patch

@@ -15,6 +15,7 @@ import (
 	"github.com/serin-dev/serin/internal/alert"
 	"github.com/serin-dev/serin/internal/controller/canary"
 	"github.com/serin-dev/serin/internal/controller/gateway"
+	"github.com/serin-dev/serin/internal/controller/policy"
 	"github.com/serin-dev/serin/internal/hook"
 	"github.com/serin-dev/serin/internal/kube"
 	"github.com/serin-dev/serin/internal/metrics/check"
@@ -44,6 +45,10 @@ func addReconcilers(ctx context.Context, mgr ctrl.Manager, flags *controllerFlag
 	}
 	gateways := gateway.Options{ProxyImage: flags.proxyImage, AgentImage: flags.agentImage, Namespace: flags.namespace, Shard: flags.shard}
 	if err := gateway.Setup(mgr, gateways); err != nil {
+		return nil, err
+	}
+	policies := policy.Options{Shard: flags.shard, Provider: flags.provider, Router: flags.router}
+	if err := policy.Setup(mgr, local, policies); err != nil {
 		return nil, err
 	}
 	return func() {

@@ -29,6 +29,7 @@ func NewRoot() *cobra.Command {
 		newAgentCommand(),
 		newCRDsCommand(),
 		newLoadtesterCommand(),
+		newPortsCommand(),
 		newVersionCommand(),
 	)
 	return root

@@ -29,17 +29,29 @@ func StartPrometheus(t testing.TB, handler http.Handler) *Prometheus {
 	t.Helper()
 	target := httptest.NewServer(handler)
 	t.Cleanup(target.Close)
-	ports, err := freePorts(1)
-	Must(t, err)
-	p, err := startPrometheus(t.Context(), t.TempDir(), fmt.Sprintf("127.0.0.1:%d", ports[0]), fmt.Sprintf(`
+	p := StartPrometheusWith(t, fmt.Sprintf(`
 global: {scrape_interval: 250ms}
 scrape_configs:
   - {job_name: test, honor_labels: true, static_configs: [{targets: [%q]}]}
 `, target.Listener.Addr()))
+	Must(t, p.process.await(t.Context(), func() error {
+		_, err := p.Value(t.Context(), "up == 1")
+		return err
+	}))
+	return p
+}
+
+// StartPrometheusWith runs a real Prometheus with a test's own configuration, on loopback until the
+// test ends.
+func StartPrometheusWith(t testing.TB, config string) *Prometheus {
+	t.Helper()
+	ports, err := freePorts(1)
+	Must(t, err)
+	p, err := startPrometheus(t.Context(), t.TempDir(), fmt.Sprintf("127.0.0.1:%d", ports[0]), config)
 	Must(t, err)
 	t.Cleanup(p.Stop)
 	Must(t, p.process.await(t.Context(), func() error {
-		_, err := p.Value(t.Context(), "up == 1")
+		_, err := p.Value(t.Context(), "vector(1)")
 		return err
 	}))
 	return p

@@ -1,0 +1,141 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"text/tabwriter"
+
+	"github.com/spf13/cobra"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/cli-runtime/pkg/genericclioptions"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/yaml"
+
+	"github.com/serin-dev/serin/api/serin/v1alpha1"
+	"github.com/serin-dev/serin/internal/kube"
+	"github.com/serin-dev/serin/internal/policy"
+	"github.com/serin-dev/serin/internal/ports"
+	"github.com/serin-dev/serin/internal/ports/catalog"
+)
+
+// portRow is one port as `serin ports` prints it. Port and Name are its two references.
+type portRow struct {
+	Port            int32          `json:"port"`
+	Name            string         `json:"name"`
+	Protocol        ports.Protocol `json:"protocol"`
+	ServicePortName string         `json:"servicePortName,omitempty"`
+	ContainerPort   int32          `json:"containerPort,omitempty"`
+	ReadyEndpoints  int            `json:"readyEndpoints"`
+}
+
+func newPortsCommand() *cobra.Command {
+	flags := genericclioptions.NewConfigFlags(true)
+	var output string
+	cmd := &cobra.Command{
+		Use:   "ports SERVICE [REF]",
+		Short: "Show how port references resolve on a Service",
+		Long: "A reference is either a number, which means the Service's own port (PORT),\n" +
+			"or a name, which means the workload's port (NAME).",
+		Example: "  serin ports api\n  serin ports api 8080 -n shop",
+		Args:    cobra.RangeArgs(1, 2),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if output != "" && output != "json" && output != "yaml" {
+				return fmt.Errorf("--output %q is unknown: use json or yaml", output)
+			}
+			svc, err := describeService(cmd.Context(), flags, args[0])
+			if err != nil {
+				return err
+			}
+			shown := svc.Table.Referable()
+			if len(args) == 2 {
+				port, err := svc.Table.Resolve(ports.Ref(args[1]))
+				if err != nil {
+					return err
+				}
+				shown = []ports.Port{port}
+			}
+			return printPorts(cmd.OutOrStdout(), portRows(svc, shown), output)
+		},
+	}
+	flags.AddFlags(cmd.Flags())
+	cmd.Flags().StringVarP(&output, "output", "o", "", "Output format: json or yaml")
+	return cmd
+}
+
+func describeService(ctx context.Context, flags *genericclioptions.ConfigFlags, name string) (*catalog.Service, error) {
+	namespace, _, err := flags.ToRawKubeConfigLoader().Namespace()
+	if err != nil {
+		return nil, err
+	}
+	config, err := flags.ToRESTConfig()
+	if err != nil {
+		return nil, err
+	}
+	reader, err := client.New(config, client.Options{Scheme: kube.Scheme})
+	if err != nil {
+		return nil, err
+	}
+	svc, err := kube.Find[corev1.Service](ctx, reader, namespace, name)
+	if err != nil {
+		return nil, err
+	}
+	if svc == nil {
+		return nil, fmt.Errorf("there is no Service %s in namespace %s", name, namespace)
+	}
+	// The policies remember names for when no workload is left. A user who may
+	// not read them still gets all that the workloads say.
+	var failover v1alpha1.FailoverPolicy
+	var destination v1alpha1.DestinationPolicy
+	_ = reader.Get(ctx, client.ObjectKeyFromObject(svc), &failover)
+	_ = reader.Get(ctx, client.ObjectKeyFromObject(svc), &destination)
+	last := append(policy.NamesOf("", failover.Status.PolicyStatus), destination.Status.Ports...)
+	return catalog.Reader{Cached: reader, Live: reader}.Describe(ctx, svc, last)
+}
+
+func portRows(svc *catalog.Service, shown []ports.Port) []portRow {
+	rows := make([]portRow, len(shown))
+	for i, p := range shown {
+		rows[i] = portRow{Port: p.Number, Name: p.WorkloadName, Protocol: p.Protocol, ServicePortName: p.Name, ContainerPort: p.ContainerPort}
+		for _, slice := range svc.Slices {
+			for _, endpoint := range slice.Endpoints {
+				if p.In(&slice) != 0 && ptr.Deref(endpoint.Conditions.Ready, true) {
+					rows[i].ReadyEndpoints++
+				}
+			}
+		}
+	}
+	return rows
+}
+
+func printPorts(out io.Writer, rows []portRow, format string) error {
+	switch format {
+	case "json":
+		encoder := json.NewEncoder(out)
+		encoder.SetIndent("", "  ")
+		return encoder.Encode(rows)
+	case "yaml":
+		text, err := yaml.Marshal(rows)
+		if err == nil {
+			_, err = out.Write(text)
+		}
+		return err
+	}
+	table := tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)
+	fmt.Fprintln(table, "PORT\tNAME\tPROTOCOL\tREADY\tSERVICE PORT NAME\tCONTAINER PORT")
+	for _, row := range rows {
+		fmt.Fprintf(table, "%d\t%s\t%s\t%d\t%s\t%s\n", row.Port, row.Name, row.Protocol, row.ReadyEndpoints,
+			orDash(row.ServicePortName), orDash(row.ContainerPort))
+	}
+	return table.Flush()
+}
+
+func orDash[T comparable](value T) string {
+	var zero T
+	if value == zero {
+		return "-"
+	}
+	return fmt.Sprint(value)
+}

@@ -1,0 +1,54 @@
+package policy
+
+import (
+	"context"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/serin-dev/serin/api/flagger/v1beta1"
+	"github.com/serin-dev/serin/api/serin/v1alpha1"
+	"github.com/serin-dev/serin/internal/kube"
+	"github.com/serin-dev/serin/internal/ports/catalog"
+)
+
+// describe returns nil for a Service that does not exist.
+func describe(ctx context.Context, session *kube.Session, key client.ObjectKey, last []v1alpha1.NamedPort) (*catalog.Service, error) {
+	svc, err := kube.Find[corev1.Service](ctx, session, key.Namespace, key.Name)
+	if svc == nil {
+		return nil, err
+	}
+	return catalog.Reader{Cached: session, Live: session.Live}.Describe(ctx, svc, last)
+}
+
+// canaryOf returns the name of the Canary whose apex has this name, or "". It
+// asks the primary Service, because an adopted apex has no owner.
+func canaryOf(ctx context.Context, reader client.Reader, namespace, apex string) (string, error) {
+	primary, err := kube.Find[corev1.Service](ctx, reader, namespace, apex+"-primary")
+	if primary == nil {
+		return "", err
+	}
+	owner, kind := metav1.GetControllerOf(primary), kube.KindOf(&v1beta1.Canary{})
+	if owner == nil || owner.Kind != kind.Kind || owner.APIVersion != kind.GroupVersion().String() {
+		return "", nil
+	}
+	return owner.Name, nil
+}
+
+func setConditions(status *v1alpha1.PolicyStatus, generation int64, conditions ...metav1.Condition) {
+	status.ObservedGeneration = generation
+	for _, condition := range conditions {
+		condition.ObservedGeneration = generation
+		meta.SetStatusCondition(&status.Conditions, condition)
+	}
+}
+
+func writeStatus(ctx context.Context, session *kube.Session, before, after client.Object) error {
+	if equality.Semantic.DeepEqual(before, after) {
+		return nil
+	}
+	return client.IgnoreNotFound(session.UpdateStatus(ctx, after))
+}
