@@ -32,6 +32,8 @@ func NewRoot() *cobra.Command {
 		newPortsCommand(),
 		newVersionCommand(),
 	)
+	root.AddCommand(newInitCommand(), newListCommand(), newStatusCommand(), newHistoryCommand(), newWaitCommand())
+	root.AddCommand(newSteeringCommands()...)
 	return root
 }
 

@@ -94,6 +94,9 @@ func (m *machine) newRelease(stage v1beta1.Stage) *v1beta1.Release {
 func (m *machine) idle() {
 	m.want.TargetScaler = new(false)
 	m.setTraffic(m.spec.Rest)
+	if m.status.Revisions.Target == m.status.Revisions.Promoted {
+		m.status.TrackedConfigs = m.obs.Configs
+	}
 	// An autoscaler's every move is not worth a write.
 	if m.obs.Primary.Exists && m.obs.Scaling == ByReplicas && (!m.obs.Autoscaled || m.status.PrimaryReplicas == 0) {
 		m.status.PrimaryReplicas = m.obs.Primary.Desired

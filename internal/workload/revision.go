@@ -38,8 +38,12 @@ func (r *revision) identified() *revision {
 	for _, c := range r.Configs {
 		configs[c.key()] = c.digest()
 	}
-	r.id = v1beta1.Revision(digest([]any{canonical(r.Template), configs}, idBytes))
+	r.id = identify(r.Template, configs)
 	return r
+}
+
+func identify(template object, configDigests map[string]string) v1beta1.Revision {
+	return v1beta1.Revision(digest([]any{canonical(template), configDigests}, idBytes))
 }
 
 // revisionID is the ID of r, or empty for nil.

@@ -1,0 +1,124 @@
+package cli
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/cli-runtime/pkg/genericclioptions"
+	"k8s.io/client-go/tools/clientcmd"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/yaml"
+
+	"github.com/serin-dev/serin/api/flagger/v1beta1"
+	"github.com/serin-dev/serin/internal/kube"
+)
+
+// connection is a cluster, and the namespace that kubectl's flags choose.
+type connection struct {
+	client.Client
+	namespace string
+}
+
+func connect(flags *genericclioptions.ConfigFlags) (connection, error) {
+	namespace, _, err := flags.ToRawKubeConfigLoader().Namespace()
+	if clientcmd.IsEmptyConfig(err) {
+		err = fmt.Errorf("there is no cluster to talk to: set KUBECONFIG or --kubeconfig")
+	}
+	if err != nil {
+		return connection{}, err
+	}
+	config, err := flags.ToRESTConfig()
+	if err != nil {
+		return connection{}, err
+	}
+	config.QPS = -1
+	c, err := client.New(config, client.Options{Scheme: kube.Scheme})
+	return connection{c, namespace}, err
+}
+
+// onCluster gives a command kubectl's flags, and a connection when it runs.
+func onCluster(cmd *cobra.Command, run func(*cobra.Command, connection, []string) error) *genericclioptions.ConfigFlags {
+	flags := genericclioptions.NewConfigFlags(true)
+	flags.AddFlags(cmd.Flags())
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		c, err := connect(flags)
+		if err == nil {
+			err = run(cmd, c, args)
+		}
+		return advise(err, c.namespace)
+	}
+	return flags
+}
+
+// onCanary is onCluster for a command whose one argument names a Canary.
+func onCanary(cmd *cobra.Command, run func(*cobra.Command, connection, client.ObjectKey) error) *cobra.Command {
+	cmd.Args = func(cmd *cobra.Command, args []string) error {
+		if len(args) != 1 {
+			return fmt.Errorf("name one Canary, as in `%s shop`; `serin list` shows them", cmd.CommandPath())
+		}
+		return nil
+	}
+	flags := onCluster(cmd, func(cmd *cobra.Command, c connection, args []string) error {
+		return run(cmd, c, client.ObjectKey{Namespace: c.namespace, Name: strings.TrimPrefix(args[0], "canary/")})
+	})
+	cmd.ValidArgsFunction = func(cmd *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
+		var names []string
+		var list v1beta1.CanaryList
+		if c, err := connect(flags); len(args) == 0 && err == nil && c.List(cmd.Context(), &list, client.InNamespace(c.namespace)) == nil {
+			for _, canary := range list.Items {
+				names = append(names, canary.Name)
+			}
+		}
+		return names, cobra.ShellCompDirectiveNoFileComp
+	}
+	return cmd
+}
+
+// advise adds what to do next to the errors that have a usual remedy.
+func advise(err error, namespace string) error {
+	switch {
+	case meta.IsNoMatchError(err):
+		return fmt.Errorf("%w; install Serin's CRDs with `serin crds | kubectl apply --server-side -f -`", err)
+	case apierrors.IsNotFound(err):
+		return fmt.Errorf("%w in namespace %s; choose another with -n, or see `serin list -A`", err, namespace)
+	case apierrors.IsForbidden(err):
+		return fmt.Errorf("%w; ask for Serin's viewer role to look, or its operator role to steer", err)
+	}
+	return err
+}
+
+// outputFormat is the value of -o. Empty is the form for people.
+type outputFormat string
+
+func (f *outputFormat) String() string { return string(*f) }
+func (f *outputFormat) Type() string   { return "format" }
+
+func (f *outputFormat) Set(value string) error {
+	if value != "json" && value != "yaml" {
+		return fmt.Errorf("use json or yaml")
+	}
+	*f = outputFormat(value)
+	return nil
+}
+
+func outputFlag(cmd *cobra.Command) *outputFormat {
+	format := new(outputFormat)
+	cmd.Flags().VarP(format, "output", "o", "Output format: json or yaml")
+	return format
+}
+
+func (f *outputFormat) print(out io.Writer, value any) error {
+	data, err := json.MarshalIndent(value, "", "  ")
+	if data = append(data, '\n'); err == nil && *f == "yaml" {
+		data, err = yaml.JSONToYAML(data)
+	}
+	if err == nil {
+		_, err = out.Write(data)
+	}
+	return err
+}

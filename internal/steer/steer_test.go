@@ -1,0 +1,79 @@
+package steer
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"sigs.k8s.io/yaml"
+
+	"github.com/serin-dev/serin/api/flagger/v1beta1"
+)
+
+func parse(t *testing.T, text string) *v1beta1.Canary {
+	t.Helper()
+	canary := &v1beta1.Canary{}
+	if err := yaml.UnmarshalStrict([]byte(text), canary); err != nil {
+		t.Fatal(err)
+	}
+	return canary
+}
+
+func TestJudgeNeverReportsAnotherRevision(t *testing.T) {
+	for status, want := range map[string]Verdict{
+		`{phase: Succeeded, revisions: {target: old, promoted: old}}`:                                Pending,
+		`{phase: Failed, revisions: {target: old, promoted: older, rejected: old}}`:                  Pending,
+		`{phase: Succeeded, revisions: {target: new, promoted: old}}`:                                Pending,
+		`{phase: Finalising, revisions: {target: new, promoted: new}, release: {stage: Draining}}`:   Pending,
+		`{phase: Succeeded, observedGeneration: 7, revisions: {target: new, promoted: new}}`:         Pending,
+		`{phase: Succeeded, revisions: {target: new, promoted: new}}`:                                Promoted,
+		`{phase: Failed, revisions: {target: new, promoted: new}}`:                                   Promoted,
+		`{phase: Failed, revisions: {target: new, promoted: old, rejected: new}}`:                    Failed,
+		`{phase: Progressing, revisions: {target: new, promoted: old}, release: {stage: Held}}`:      Failed,
+		`{phase: Progressing, revisions: {target: new, promoted: old}, release: {stage: Analysing}}`: Pending,
+	} {
+		if got, message := Judge(parse(t, "status: "+status), "new"); got != want {
+			t.Errorf("%s: got %v (%s), want %v", status, got, message, want)
+		}
+	}
+}
+
+func TestRender(t *testing.T) {
+	view := View{Target: &Pods{1, 2}, Primary: &Pods{4, 4}, Canary: parse(t, `
+metadata: {name: shop, namespace: prod}
+spec:
+  targetRef: {kind: Deployment, name: shop}
+  analysis: {threshold: 3, steps: [{weight: 5, duration: 5m}, {weight: 25, pause: true}, {weight: 50, duration: 90s}]}
+status:
+  phase: Progressing
+  canaryWeight: 25
+  failedChecks: 1
+  revisions: {promoted: aaa}
+  traffic: {weight: 25}
+  release: {revision: bbb, images: [shop:2], step: 2}
+  conditions: [{type: Ready, message: "a hook said\e[2J\nno"}]
+  checks: [{name: request-success-rate, outcome: Breached, value: "97", bound: ">= 99", source: Traefik}]
+  judge: {verdict: Suspect, message: "canary failed 3 of 100 calls, primary 0 of 300"}
+`)}
+	want := `
+Canary   prod/shop (Deployment shop)
+Phase    ▶ Progressing
+Now      a hook said [2J no
+Primary  revision aaa, 4 of 4 pods available
+Release  revision bbb (shop:2), 1 of 2 pods available
+Traffic  █████░░░░░░░░░░░░░░░ the canary gets 25%
+Steps    ✓ 1. 5% for 5m
+         ▶ 2. 25%, until resumed
+         · 3. 50% for 1m30s
+         · 4. promote
+Checks   ✗ request-success-rate is 97 (must be >= 99); Traefik
+         1 failed, of the 3 that end the release
+Judge    Suspect: canary failed 3 of 100 calls, primary 0 of 300
+`
+	if diff := cmp.Diff(want[1:], view.Render(false)); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
+	if !strings.Contains(view.Render(true), "\x1b[31m✗") {
+		t.Error("a breach is not red")
+	}
+}
