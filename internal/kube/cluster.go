@@ -13,8 +13,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/cluster"
@@ -30,24 +28,6 @@ func refOf(obj client.Object) ref {
 	return ref{KindOf(obj).GroupKind(), client.ObjectKeyFromObject(obj)}
 }
 
-// write is a write of ours that the cache may not show yet.
-type write struct {
-	version string
-	deleted types.UID
-}
-
-// shownBy reports whether cached, nil for an absent object, includes the write.
-func (w write) shownBy(cached client.Object) bool {
-	if w.deleted != "" {
-		return cached == nil || cached.GetUID() != w.deleted || cached.GetDeletionTimestamp() != nil
-	}
-	if cached == nil {
-		return false
-	}
-	order, err := resourceversion.CompareResourceVersion(cached.GetResourceVersion(), w.version)
-	return err == nil && order >= 0
-}
-
 // Cluster is one API server behind a cache that never hides our own writes.
 type Cluster struct {
 	// Live goes straight to the API server.
@@ -56,8 +36,9 @@ type Cluster struct {
 	cache     cache.Cache
 	namespace string
 
+	journal journal
+
 	mu       sync.Mutex
-	unseen   map[ref]write
 	noOps    map[ref]noOp
 	contents map[ref]client.Object
 }
@@ -73,7 +54,7 @@ func NewCluster(c cluster.Cluster, namespace string) (*Cluster, error) {
 	}
 	return &Cluster{
 		Live: live, cache: c.GetCache(), namespace: namespace,
-		unseen: map[ref]write{}, noOps: map[ref]noOp{}, contents: map[ref]client.Object{},
+		noOps: map[ref]noOp{}, contents: map[ref]client.Object{},
 	}, nil
 }
 
@@ -134,6 +115,7 @@ func metadataOf(kind schema.GroupVersionKind) *metav1.PartialObjectMetadata {
 
 func (c *Cluster) get(ctx context.Context, at ref, obj client.Object) error {
 	cached := cachedForm(obj.DeepCopyObject().(client.Object))
+	from := formOf(cached)
 	err := c.cache.Get(ctx, at.ObjectKey, cached)
 	switch {
 	case apierrors.IsNotFound(err):
@@ -142,7 +124,7 @@ func (c *Cluster) get(ctx context.Context, at ref, obj client.Object) error {
 		return err
 	}
 	switch {
-	case !c.caughtUp(at, cached):
+	case !c.journal.caughtUp(from, at.ObjectKey, cached):
 		return c.Live.Get(ctx, at.ObjectKey, obj)
 	case cached == nil:
 		return err
@@ -175,53 +157,17 @@ func (c *Cluster) list(ctx context.Context, at ref, item client.Object, list cli
 	if isBulky(item) {
 		return c.Live.List(ctx, list, opts...)
 	}
-	for _, written := range c.unseenIn(at) {
+	from := formOf(item)
+	for _, written := range c.journal.unseen(from, at.Namespace) {
 		cached := item.DeepCopyObject().(client.Object)
-		if c.cache.Get(ctx, written.ObjectKey, cached) != nil {
+		if c.cache.Get(ctx, written, cached) != nil {
 			cached = nil
 		}
-		if !c.caughtUp(written, cached) {
+		if !c.journal.caughtUp(from, written, cached) {
 			return c.Live.List(ctx, list, opts...)
 		}
 	}
 	return c.cache.List(ctx, list, opts...)
-}
-
-func (c *Cluster) unseenIn(at ref) []ref {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	var refs []ref
-	for written := range c.unseen {
-		if written.kind == at.kind && (at.Namespace == "" || at.Namespace == written.Namespace) {
-			refs = append(refs, written)
-		}
-	}
-	return refs
-}
-
-func (c *Cluster) caughtUp(at ref, cached client.Object) bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if last, ok := c.unseen[at]; ok && !last.shownBy(cached) {
-		return false
-	}
-	delete(c.unseen, at)
-	return true
-}
-
-func (c *Cluster) wrote(at ref, last write) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.unseen[at] = last
-}
-
-// sawDeletion drops a write that the cache will never show again.
-func (c *Cluster) sawDeletion(at ref, last client.Object) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if w := c.unseen[at]; w.deleted == last.GetUID() || w.deleted == "" && w.shownBy(last) {
-		delete(c.unseen, at)
-	}
 }
 
 // release drops what is held for an object that nothing reads any more.

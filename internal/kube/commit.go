@@ -31,7 +31,7 @@ func (c *Cluster) Commit(ctx context.Context, changes []Change) error {
 		if err != nil {
 			return fmt.Errorf("cannot %s: %w", change, err)
 		}
-		c.wrote(refOf(change.Object), last)
+		c.journal.add(refOf(change.Object), last)
 	}
 	return nil
 }
@@ -41,7 +41,7 @@ func (c *Cluster) UpdateStatus(ctx context.Context, obj client.Object) error {
 	if err := c.Live.Status().Update(ctx, obj); err != nil {
 		return err
 	}
-	c.wrote(refOf(obj), write{version: obj.GetResourceVersion()})
+	c.journal.add(refOf(obj), write{version: obj.GetResourceVersion()})
 	return nil
 }
 

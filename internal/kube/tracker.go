@@ -3,7 +3,6 @@ package kube
 import (
 	"context"
 	"fmt"
-	"reflect"
 	"sync"
 	"time"
 
@@ -29,12 +28,6 @@ const (
 	discoveryLag = 2 * time.Second
 	syncTimeout  = time.Minute
 )
-
-// form is one informer: a kind, as typed objects, unstructured or metadata.
-type form struct {
-	kind   schema.GroupVersionKind
-	goType reflect.Type
-}
 
 // Tracker wakes a reconciler when anything that it last read changes, appears
 // or goes away. Give it to one controller with WatchesRawSource.
@@ -145,7 +138,7 @@ func (t *Tracker) subscribe(ctx context.Context, obj client.Object) error {
 	kind := KindOf(obj)
 	t.watchMu.Lock()
 	defer t.watchMu.Unlock()
-	if t.watched[form{kind, reflect.TypeOf(obj)}] {
+	if t.watched[formOf(obj)] {
 		return nil
 	}
 	// An informer that may not list would wait for ever instead of failing.
@@ -158,14 +151,15 @@ func (t *Tracker) subscribe(ctx context.Context, obj client.Object) error {
 	if err != nil {
 		return err
 	}
-	if _, err := informer.AddEventHandler(t.handler(kind.GroupKind())); err != nil {
+	if _, err := informer.AddEventHandler(t.handler(formOf(obj))); err != nil {
 		return err
 	}
-	t.watched[form{kind, reflect.TypeOf(obj)}] = true
+	t.watched[formOf(obj)] = true
 	return nil
 }
 
-func (t *Tracker) handler(kind schema.GroupKind) toolscache.ResourceEventHandler {
+func (t *Tracker) handler(from form) toolscache.ResourceEventHandler {
+	kind := from.kind.GroupKind()
 	changed := func(item any) {
 		if obj, ok := item.(client.Object); ok {
 			t.changed(kind, obj)
@@ -179,7 +173,8 @@ func (t *Tracker) handler(kind schema.GroupKind) toolscache.ResourceEventHandler
 				item = tombstone.Obj
 			}
 			if obj, ok := item.(client.Object); ok {
-				t.cluster.sawDeletion(ref{kind, client.ObjectKeyFromObject(obj)}, obj)
+				// The last state shows our write, which the cache never will again.
+				t.cluster.journal.caughtUp(from, client.ObjectKeyFromObject(obj), obj)
 			}
 			changed(item)
 		},
