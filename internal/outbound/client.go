@@ -99,7 +99,6 @@ func followRedirect(req *http.Request, via []*http.Request) error {
 	if len(via) >= maxRedirects {
 		return fmt.Errorf("%w: more than %d redirects", ErrRefused, maxRedirects)
 	}
-	req.Header.Del("Referer")
 	if slices.ContainsFunc(via, func(r *http.Request) bool { return Origin(r.URL) != Origin(req.URL) }) {
 		for name := range req.Header {
 			if !isPublicHeader(name) {
