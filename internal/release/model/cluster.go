@@ -24,6 +24,8 @@ type Cluster struct {
 	// Answer gives a call's result, and Latency how long that takes.
 	Answer  func(release.Call) release.Result
 	Latency time.Duration
+	// Evidence, if set, is the judge's source.
+	Evidence func() release.Evidence
 	// OnDecision hears of each Decision whose status was stored.
 	OnDecision func(release.Decision)
 	// OnRemoval hears of each removal of a pod that could serve.

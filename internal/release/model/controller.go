@@ -99,6 +99,9 @@ func (c *Cluster) observe() (release.Spec, release.Observation) {
 			obs.Results[call.ID] = *call.result
 		}
 	}
+	if c.Evidence != nil {
+		obs.Evidence = c.Evidence()
+	}
 	if len(c.Commands) > 0 {
 		obs.Command = &c.Commands[0]
 	}

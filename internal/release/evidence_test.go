@@ -1,0 +1,222 @@
+package release_test
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/serin-dev/serin/api/flagger/v1beta1"
+	"github.com/serin-dev/serin/internal/judge"
+	"github.com/serin-dev/serin/internal/release"
+)
+
+// judged is a release of v2 with a source that has a frame each second.
+type judged struct {
+	*world
+	t *testing.T
+	// rate is the requests a second, and one in so many of the canary's fails.
+	rate, failEvery int64
+	sent            int64
+	source          release.Evidence
+	events          []release.Event
+	pushed          time.Time
+}
+
+func newJudged(t *testing.T, analysis string) *judged {
+	t.Helper()
+	j := &judged{world: newWorld(parseCanary(t, "analysis: {"+analysis+"}"), 4), t: t, rate: 100}
+	if !strings.Contains(analysis, "judge:") {
+		j.Canary.Spec.Analysis.Judge = nil
+	}
+	j.source = release.Evidence{Release: 1, Source: "test", Current: true}
+	j.Evidence = func() release.Evidence { return j.source }
+	j.OnDecision = func(d release.Decision) { j.events = append(j.events, d.Events...) }
+	j.Run(time.Minute)
+	j.Push("v2")
+	j.pushed = j.Now
+	return j
+}
+
+// serve runs for a time, or until the release has ended.
+func (j *judged) serve(d time.Duration) *judged {
+	for end := j.Now.Add(d); j.Now.Before(end); {
+		f := judge.Frame{Start: j.Now, End: j.Now.Add(time.Second)}
+		if f.Canary.Requests = j.rate * int64(j.Route.Live.Weight) / 100; j.failEvery > 0 {
+			f.Canary.Failed = (j.sent+f.Canary.Requests)/j.failEvery - j.sent/j.failEvery
+		}
+		j.sent, f.Primary.Requests = j.sent+f.Canary.Requests, max(j.rate-f.Canary.Requests, j.rate/2)
+		j.Run(time.Second)
+		if j.source.Error == "" {
+			j.source.Frames = append(judge.After(j.source.Frames, judge.Cursor(j.Canary.Status.Judge)), f)
+		}
+		if j.Settle(); j.Canary.Status.Release == nil {
+			break
+		}
+	}
+	return j
+}
+
+func (j *judged) wantEnd(reason release.Reason, text string, within time.Duration) *judged {
+	j.t.Helper()
+	ending := j.Canary.Status.History[0]
+	if took := ending.EndedAt.Sub(j.pushed); ending.Reason != string(reason) || !strings.Contains(ending.Message, text) || took > within {
+		j.t.Fatalf("ended after %v with %s: %s (now %+v)\nwant %s: …%s… within %v", took, ending.Reason, ending.Message, j.Canary.Status.Conditions, reason, text, within)
+	}
+	return j
+}
+
+func (j *judged) wantCondition(kind v1beta1.ConditionType, weight int32, text string) *judged {
+	j.t.Helper()
+	status := j.Canary.Status
+	if c := status.Condition(kind); c == nil || !strings.Contains(c.Reason+": "+c.Message, text) || status.CanaryWeight != weight {
+		j.t.Fatalf("at weight %d with %+v\nwant weight %d and %s: …%s…", status.CanaryWeight, status.Conditions, weight, kind, text)
+	}
+	return j
+}
+
+const (
+	slowSteps = "interval: 1m, threshold: 5, stepWeights: [10, 50]"
+	enforced  = "interval: 10s, threshold: 1, stepWeights: [10, 50], judge: {mode: Enforce"
+)
+
+func TestFuseActsBetweenIntervals(t *testing.T) {
+	j := newJudged(t, slowSteps)
+	j.failEvery = 2
+	j.serve(time.Hour).wantEnd(release.ReasonFuseBlown, "canary failed 10 of 20 calls, primary 0 of", 10*time.Second)
+
+	j.failEvery, j.pushed, j.source = 0, j.Now, release.Evidence{Release: 1, Frames: j.source.Frames}
+	j.Push("v3")
+	j.serve(time.Hour).wantEnd(release.ReasonAnalysisPassed, "", 3*time.Minute)
+}
+
+func TestFuseStaysOut(t *testing.T) {
+	for name, analysis := range map[string]string{
+		"when off":              slowSteps + ", judge: {mode: Off}",
+		"of header-routed step": "interval: 1m, threshold: 5, steps: [{weight: 10, match: [{headers: {x: {exact: a}}}]}]",
+		"of sticky steps":       slowSteps + ", sessionAffinity: {cookieName: c}",
+		"within the threshold":  slowSteps + ", metrics: [{name: request-success-rate, thresholdRange: {min: 40}}]",
+	} {
+		t.Run(name, func(t *testing.T) {
+			j := newJudged(t, analysis)
+			j.failEvery = 2
+			j.serve(time.Hour).wantEnd(release.ReasonAnalysisPassed, "", 3*time.Minute)
+		})
+	}
+}
+
+func TestAdviceChangesNoTiming(t *testing.T) {
+	off := newJudged(t, slowSteps+", judge: {mode: Off}").serve(time.Hour)
+	for name, c := range map[string]struct {
+		edit    func(*judged)
+		verdict v1beta1.JudgeVerdict
+		// writes is how many more writes than with no judge: one for each 15 s at most.
+		writes int
+	}{
+		"no source":  {func(j *judged) { j.source.Error, j.source.Current = "connection refused", false }, v1beta1.JudgeNoEvidence, 1},
+		"no answer":  {func(j *judged) { j.Evidence = nil }, v1beta1.JudgeNoEvidence, 1},
+		"no traffic": {func(j *judged) { j.rate = 0 }, v1beta1.JudgeNoEvidence, 1},
+		"clear":      {func(*judged) {}, v1beta1.JudgeClear, 9},
+		"worse":      {func(j *judged) { j.failEvery = 50 }, v1beta1.JudgeWorse, 9},
+	} {
+		j := newJudged(t, slowSteps)
+		c.edit(j)
+		status := j.serve(time.Hour).Canary.Status
+		if status.Phase != v1beta1.PhaseSucceeded || !j.Now.Equal(off.Now) || status.Judge.Verdict != c.verdict || j.Writes-off.Writes > c.writes {
+			t.Errorf("%s: %s %v late, with %d more writes and %+v", name, status.Phase, j.Now.Sub(off.Now), j.Writes-off.Writes, status.Judge)
+		}
+		warnings := 0
+		for _, event := range j.events {
+			if event.Warning {
+				warnings++
+			}
+		}
+		if (warnings == 1) != (c.verdict == v1beta1.JudgeWorse) || warnings > 1 {
+			t.Errorf("%s: %d warnings", name, warnings)
+		}
+		spec, _ := release.Compile(j.Canary, j.Abilities)
+		if _, reads := release.WantsEvidence(spec, status); reads || !j.Idle() {
+			t.Errorf("%s: the idle Canary still reads or waits", name)
+		}
+	}
+}
+
+func TestEnforceDecidesWithNoMetrics(t *testing.T) {
+	j := newJudged(t, enforced+"}").serve(50*time.Second).wantCondition(v1beta1.ConditionReconciling, 10, "the judge holds it: canary failed 0 of")
+	j.serve(time.Hour).wantEnd(release.ReasonAnalysisPassed, "", 2*time.Minute)
+
+	j = newJudged(t, enforced+"}")
+	j.failEvery = 125
+	j.serve(time.Hour).wantEnd(release.ReasonCanaryWorse, "primary 0 of", 2*time.Minute)
+}
+
+func TestEnforceKeepsIntervalAndLimits(t *testing.T) {
+	j := newJudged(t, "interval: 5m, threshold: 1, stepWeights: [10, 50], judge: {mode: Enforce}")
+	j.serve(5*time.Minute).wantCondition(v1beta1.ConditionReconciling, 10, "step 1 of 2")
+
+	j = newJudged(t, enforced+"}, metrics: [{name: request-success-rate, thresholdRange: {min: 99}}]")
+	j.readings["v2"] = release.Reading{Values: []float64{90}}
+	j.serve(time.Hour).wantEnd(release.ReasonChecksFailed, "is 90", 20*time.Second)
+}
+
+func TestEnforceClearsBeforeStepsThatItCannotCompare(t *testing.T) {
+	j := newJudged(t, "interval: 10s, threshold: 1, stepWeights: [10, 100], judge: {mode: Enforce}")
+	j.serve(2*time.Minute).wantCondition(v1beta1.ConditionReconciling, 10, "needs about")
+	j.serve(time.Hour).wantEnd(release.ReasonAnalysisPassed, "", 3*time.Minute)
+
+	for _, analysis := range []string{"iterations: 3", "stepWeight: 100", "stepWeight: 10, sessionAffinity: {cookieName: c}"} {
+		j := newJudged(t, "interval: 10s, threshold: 1, judge: {mode: Enforce}, "+analysis)
+		j.wantCondition(v1beta1.ConditionStalled, 0, "at no step do both versions serve like clients")
+	}
+}
+
+func TestInconclusiveRelease(t *testing.T) {
+	start := func(policy string, rate int64) *judged {
+		j := newJudged(t, "interval: 10s, threshold: 1, stepWeights: [50], judge: {mode: Enforce, deadline: 5m"+policy+"}")
+		j.rate = rate
+		return j.serve(6 * time.Minute)
+	}
+	j := start("", 2).wantCondition(v1beta1.ConditionStalled, 50, "more canary calls (1")
+	j.rate = 100
+	j.serve(time.Hour).wantEnd(release.ReasonAnalysisPassed, "", 7*time.Minute)
+
+	start(", onInconclusive: Fail", 2).wantEnd(release.ReasonInconclusive, "needs about", 6*time.Minute)
+	start(", onInconclusive: Promote", 2).wantEnd(release.ReasonAnalysisPassed, "", 6*time.Minute)
+	start(", onInconclusive: Promote", 0).wantCondition(v1beta1.ConditionStalled, 50, "Inconclusive: waiting for a window")
+}
+
+func TestEnforceNeedsItsSource(t *testing.T) {
+	j := newJudged(t, "interval: 2m, threshold: 1, stepWeights: [50], judge: {mode: Enforce}").serve(100 * time.Second)
+	if verdict := j.Canary.Status.Judge.Verdict; verdict != v1beta1.JudgeClear {
+		t.Fatalf("the verdict is %s", verdict)
+	}
+	j.source.Error, j.source.Current = "connection refused", false
+	j.serve(5*time.Minute).wantCondition(v1beta1.ConditionReconciling, 50, "its source cannot be read: connection refused")
+	j.serve(time.Hour).wantEnd(release.ReasonSourceBroken, "connection refused", 12*time.Minute)
+
+	// After a restart, an old verdict waits until the time since has been read.
+	j = newJudged(t, "interval: 2m, threshold: 1, stepWeights: [50], judge: {mode: Enforce}").serve(100 * time.Second)
+	j.source.Current = false
+	j.serve(5*time.Minute).wantCondition(v1beta1.ConditionReconciling, 50, "step 1 of 1")
+}
+
+func TestRetryAfterAHoldStartsAfresh(t *testing.T) {
+	j := newJudged(t, slowSteps+", onFailure: Hold")
+	j.failEvery = 2
+	j.serve(time.Minute).wantCondition(v1beta1.ConditionStalled, 10, "FuseBlown: canary failed")
+	j.failEvery = 0
+	j.command(v1beta1.ActionRetry, "")
+	j.serve(time.Hour).wantEnd(release.ReasonAnalysisPassed, "", 4*time.Minute)
+}
+
+// A proxy counts nothing for a backend with no endpoints, so the judge would see only silence.
+func TestCanaryWithNoEndpointsIsFailing(t *testing.T) {
+	j := newJudged(t, enforced+"}").serve(20 * time.Second)
+	spec, _ := release.Compile(j.Canary, j.Abilities)
+	up := release.Pods{Exists: true, Observed: true, Ready: true, Desired: 4, Running: 4, Available: 4}
+	obs := release.Observation{Workloads: release.Workloads{Target: up, Primary: up}, Route: release.Route{Exists: true, Weight: 10}}
+	obs.Target.Revision, obs.Primary.Revision, obs.Target.Unlisted = "v2", "v1", true
+	d := release.Decide(spec, j.Canary.Status, obs, j.Now)
+	if verdict := d.Status.Release.Verdict; d.Want.Traffic.Weight != 0 || verdict == nil || verdict.Reason != string(release.ReasonCanaryLost) {
+		t.Errorf("the weight is %d, and the verdict %+v", d.Want.Traffic.Weight, verdict)
+	}
+}
