@@ -30,6 +30,7 @@ func NewRoot() *cobra.Command {
 		newCRDsCommand(),
 		newLoadtesterCommand(),
 		newPortsCommand(),
+		newSimulateCommand(),
 		newVersionCommand(),
 	)
 	root.AddCommand(newInitCommand(), newListCommand(), newStatusCommand(), newHistoryCommand(), newWaitCommand())

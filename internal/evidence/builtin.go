@@ -80,17 +80,24 @@ func (s *Scrape) Check(name string, port int32, w builtin.Window) (release.Readi
 		return reading, builtin.ErrNoSeries
 	}
 	for _, c := range p.sums(port, w.Start) {
-		if name == v1beta1.MetricSuccessRate {
-			reading.Values = append(reading.Values, 100*float64(c.Requests-c.Failed)/float64(c.Requests))
-		} else if c.Latency.Total() > 0 {
-			reading.Values = append(reading.Values, 1000*quantile(c.Latency, 0.99))
-		}
+		reading.Values = append(reading.Values, Measure(name, c)...)
 	}
 	if len(reading.Values) == 0 && p.first.After(w.Start.Add(scrapeTimeout)) {
 		// After a restart, having seen no requests does not mean that there were none.
 		return reading, errors.New("scraping began less than one window ago")
 	}
 	return reading, nil
+}
+
+// Measure returns the value of a built-in check, or none if the counts do not give one.
+func Measure(name string, c judge.Counts) []float64 {
+	switch {
+	case name == v1beta1.MetricSuccessRate && c.Requests > 0:
+		return []float64{100 * float64(c.Requests-c.Failed) / float64(c.Requests)}
+	case name == v1beta1.MetricDuration && c.Latency.Total() > 0:
+		return []float64{1000 * quantile(c.Latency, 0.99)}
+	}
+	return nil
 }
 
 func (p past) sums(port int32, start time.Time) (sums []judge.Counts) {

@@ -39,13 +39,13 @@ func Release(s Scenario, seed uint64, history time.Duration, rule Rule) Outcome 
 	w := NewWorld(s, seed, epoch, history)
 	step, start, ending := 0, epoch, Held
 	for ending == Held && w.now.Sub(epoch) < time.Hour {
-		w.Run(w.now.Add(time.Second), weights[step])
+		w.Run(w.now.Add(time.Second), Weight(weights[step]))
 		last := step == len(weights)-1
 		if ending = rule(w, start, last); ending == Promoted && !last {
 			step, start, ending = step+1, w.now, Held
 		}
 	}
-	w.Run(w.now.Add(takesEffect), weights[step])
+	w.Run(w.now.Add(takesEffect), Weight(weights[step]))
 	return Outcome{Ending: ending, Took: w.now.Sub(epoch), Failed: w.Canary().Failed}
 }
 
@@ -54,10 +54,10 @@ func Enforce() Rule {
 	var state *v1beta1.JudgeStatus
 	var seen time.Time
 	return func(w *World, step time.Time, last bool) Ending {
-		if len(w.scrapes) == 0 || w.scrapes[len(w.scrapes)-1].At.Equal(seen) {
+		if w.Scraped().Equal(seen) {
 			return Held
 		}
-		seen = w.scrapes[len(w.scrapes)-1].At
+		seen = w.Scraped()
 		state = judge.Observe(state, judge.Step{Start: step}, w.Frames(judge.Cursor(state)))
 		switch {
 		case state.Verdict == v1beta1.JudgeBroken || state.Verdict == v1beta1.JudgeWorse:

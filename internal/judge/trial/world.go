@@ -78,19 +78,25 @@ func NewWorld(s Scenario, seed uint64, now time.Time, history time.Duration) *Wo
 	for d, delay := range []time.Duration{0, s.CanaryDelay} {
 		w.latency[d] = [2][len(bounds)]float64{shares(s.Latency, delay), shares(3*s.Latency, delay)}
 	}
-	w.Run(now, 0)
+	w.Run(now, Weight(0))
 	return w
 }
 
-// Run serves traffic at the canary's weight until a time.
-func (w *World) Run(until time.Time, weight int32) {
-	if weight > 0 && w.began.IsZero() {
+// Split is the percentage of the requests that each version gets. With copies, the sum is over 100.
+type Split struct{ Canary, Primary int32 }
+
+// Weight is the Split of a weighted step.
+func Weight(canary int32) Split { return Split{canary, 100 - canary} }
+
+// Run serves traffic until a time.
+func (w *World) Run(until time.Time, split Split) {
+	if split.Canary > 0 && w.began.IsZero() {
 		w.began = w.now
 		w.outage = w.now.Add(time.Duration(w.rng.Int64N(int64(time.Minute))))
 	}
 	for !w.now.Add(time.Second).After(until) {
-		w.serve(counter.Canary, weight)
-		w.serve(counter.Primary, weight)
+		w.serve(counter.Canary, split.Canary)
+		w.serve(counter.Primary, split.Primary)
 		w.now = w.now.Add(time.Second)
 		if w.happens(w.s.RestartEvery) {
 			w.draw()
@@ -114,6 +120,14 @@ func (w *World) Frames(after time.Time) []judge.Frame {
 	return judge.After(w.frames[first:], after)
 }
 
+// Scraped is the time of the latest scrape that succeeded.
+func (w *World) Scraped() time.Time {
+	if len(w.scrapes) == 0 {
+		return time.Time{}
+	}
+	return w.scrapes[len(w.scrapes)-1].At
+}
+
 // Canary returns what the canary's clients have seen so far, scraped or not.
 func (w *World) Canary() judge.Counts {
 	w.draw()
@@ -121,10 +135,9 @@ func (w *World) Canary() judge.Counts {
 }
 
 func (w *World) serve(role counter.Role, weight int32) {
-	n, errors := w.s.Rate*float64(100-weight)/100, w.s.Errors
+	n, errors := w.s.Rate*float64(weight)/100, w.s.Errors
 	var delayed, cold int
 	if role == counter.Canary {
-		n = w.s.Rate - n
 		if weight >= w.s.FromWeight {
 			errors, delayed = w.s.CanaryErrors, 1
 		}

@@ -1,0 +1,185 @@
+package cli
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"sigs.k8s.io/yaml"
+
+	"github.com/serin-dev/serin/api/flagger/v1beta1"
+	"github.com/serin-dev/serin/internal/manifest"
+	"github.com/serin-dev/serin/internal/problem"
+	"github.com/serin-dev/serin/internal/simulate"
+)
+
+type simulateOptions struct {
+	simulate.Setup
+	name, output string
+}
+
+func newSimulateCommand() *cobra.Command {
+	var o simulateOptions
+	cmd := &cobra.Command{
+		Use:   "simulate FILE",
+		Short: "Play a release against described traffic and faults, with no cluster",
+		Long: "Plays the Canary in FILE (- for stdin) through the controller's own decisions. It prints one release's\n" +
+			"timeline, then how often each rule rolls back and how many requests fail first.",
+		Example: "  serin simulate canary.yaml --rate 20                      # is that enough traffic?\n" +
+			"  serin simulate canary.yaml --rate 100 --canary-errors 0.8%\n" +
+			"  serin simulate canary.yaml --outage 6m --outage-errors 5%",
+		Args: cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error { return o.run(cmd, args[0]) },
+	}
+	o.Errors, o.OutageErrors = 0.001, 0.05
+	f := cmd.Flags()
+	f.Float64Var(&o.Rate, "rate", 100, "requests a second")
+	f.Var((*share)(&o.Errors), "errors", "share of the primary's requests that fail")
+	f.Var((*share)(&o.CanaryErrors), "canary-errors", "share of the new version's requests that fail (default: as the primary)")
+	f.DurationVar(&o.Latency, "latency", 25*time.Millisecond, "the primary's median duration; its p99 is four times that")
+	f.DurationVar(&o.CanaryDelay, "canary-delay", 0, "time that the new version adds to each answer")
+	f.Int32Var(&o.FromWeight, "from-weight", 0, "least weight at which the new version's fault shows")
+	f.DurationVar(&o.ColdStart, "cold-start", 0, "how long the new version is three times as slow at first")
+	f.DurationVar(&o.Outage, "outage", 0, "length of an outage of both versions, which starts in the first minute")
+	f.Var((*share)(&o.OutageErrors), "outage-errors", "share of requests that the outage fails")
+	f.Var((*share)(&o.Storms), "storms", "share of extra, failed requests that come in clusters of about 10")
+	f.DurationVar(&o.Stall, "stall", 0, "length of the stalls in which one version alone fails 10% more")
+	f.DurationVar(&o.StallEvery, "stall-every", 5*time.Minute, "mean time between one version's stalls")
+	f.DurationVar(&o.Scrape, "scrape", 0, "time between scrapes (default 15s, or 1s if judge.source is Scrape)")
+	f.Var((*share)(&o.MissedScrapes), "missed-scrapes", "share of scrapes that fail")
+	f.DurationVar(&o.Limit, "limit", time.Hour, "time after which a release counts as held")
+	f.IntVar(&o.Runs, "runs", 100, "releases for each rule")
+	f.Uint64Var(&o.Seed, "seed", 1, "seed of the first release")
+	f.StringVar(&o.name, "name", "", "the Canary to play, if the file has several")
+	f.StringVarP(&o.output, "output", "o", "", "json or yaml")
+	return cmd
+}
+
+func (o *simulateOptions) run(cmd *cobra.Command, path string) error {
+	if !cmd.Flags().Changed("canary-errors") {
+		o.CanaryErrors = o.Errors
+	}
+	if err := o.check(); err != nil {
+		return err
+	}
+	objects, err := manifest.ReadFile(path, cmd.InOrStdin())
+	if err != nil {
+		return err
+	}
+	object, canary, err := pickCanary(path, objects, o.name)
+	if err != nil {
+		return err
+	}
+	if o.Scrape == 0 {
+		if o.Scrape = 15 * time.Second; canary.Judge().Source == v1beta1.JudgeSourceScrape {
+			o.Scrape = time.Second
+		}
+	}
+	report, err := simulate.Study(cmd.Context(), canary, o.Setup)
+	if fault := problem.From(err); fault != nil {
+		return object.Errorf("spec."+fieldInMessage.FindString(fault.Message), "%s", fault.Message)
+	} else if err != nil {
+		return err
+	}
+	var text []byte
+	switch o.output {
+	case "json":
+		text, err = json.MarshalIndent(report, "", "  ")
+		text = append(text, '\n')
+	case "yaml":
+		text, err = yaml.Marshal(report)
+	default:
+		text = []byte(report.Text(o.Setup))
+	}
+	if err == nil {
+		_, err = cmd.OutOrStdout().Write(text)
+	}
+	return err
+}
+
+var fieldInMessage = regexp.MustCompile(`analysis[\w.\[\]]*`)
+
+func (o *simulateOptions) check() error {
+	const day = 24 * time.Hour
+	for _, rule := range []struct {
+		holds bool
+		says  string
+	}{
+		{o.Rate >= 0 && o.Rate <= 1e6, "--rate must be from 0 to 1000000"},
+		{o.Runs >= 1 && o.Runs <= 100_000, "--runs must be from 1 to 100000"},
+		{o.Limit >= time.Minute && o.Limit <= 7*day, "--limit must be from 1m to 168h"},
+		{o.Scrape >= 0 && o.Scrape <= 2*time.Minute && o.Scrape%time.Second == 0, "--scrape must be whole seconds, up to 2m"},
+		{o.FromWeight >= 0 && o.FromWeight <= 100, "--from-weight must be from 0 to 100"},
+		{o.Latency > 0 && o.Latency <= time.Hour, "--latency must be above 0, up to 1h"},
+		{min(o.CanaryDelay, o.ColdStart, o.Outage, o.Stall, o.StallEvery) >= 0, "a duration cannot be negative"},
+		{o.Storms*o.Rate <= 1e4, "--storms times --rate must be at most 10000 requests a second"},
+		{o.output == "" || o.output == "json" || o.output == "yaml", "--output must be json or yaml"},
+	} {
+		if !rule.holds {
+			return errors.New(rule.says)
+		}
+	}
+	return nil
+}
+
+// pickCanary returns the one Canary among a file's objects, or the one with a name or namespace/name.
+func pickCanary(path string, objects []manifest.Object, name string) (manifest.Object, *v1beta1.Canary, error) {
+	var found []manifest.Object
+	var names []string
+	for _, o := range objects {
+		if o.Kind != "Canary" || !strings.HasPrefix(o.APIVersion, "flagger.app/") {
+			continue
+		}
+		full := strings.TrimPrefix(o.Namespace+"/"+o.Name, "/")
+		if names = append(names, full); name == "" || name == o.Name || name == full {
+			found = append(found, o)
+		}
+	}
+	switch {
+	case len(names) == 0:
+		return manifest.Object{}, nil, fmt.Errorf("%s: there is no Canary in it", path)
+	case len(found) != 1:
+		return manifest.Object{}, nil, fmt.Errorf("%s: choose one Canary with --name: %s", path, strings.Join(names, ", "))
+	}
+	object, canary := found[0], &v1beta1.Canary{}
+	if object.APIVersion != "flagger.app/v1beta1" {
+		return object, nil, object.Errorf("apiVersion", "apiVersion %s is not served: use flagger.app/v1beta1", object.APIVersion)
+	}
+	if err := object.CheckSchema(); err != nil {
+		return object, nil, err
+	}
+	if err := object.Decode(canary); err != nil {
+		return object, nil, err
+	}
+	if canary.Spec.Malformed != "" {
+		return object, nil, object.Errorf("spec", "%s", canary.Spec.Malformed)
+	}
+	return object, canary, nil
+}
+
+// share is a flag from 0 to 1, written as a percentage. The sign is required, since 0.5 could mean either.
+type share float64
+
+func (s *share) Type() string { return "percent" }
+
+func (s *share) String() string {
+	if *s == 0 {
+		return "0"
+	}
+	return strconv.FormatFloat(100*float64(*s), 'g', 6, 64) + "%"
+}
+
+func (s *share) Set(text string) error {
+	number, signed := strings.CutSuffix(text, "%")
+	value, err := strconv.ParseFloat(strings.TrimSpace(number), 64)
+	if inRange := value >= 0 && value <= 100; err != nil || !inRange || !signed && value != 0 {
+		return errors.New("write a percentage from 0% to 100%, such as 0.8%")
+	}
+	*s = share(value / 100)
+	return nil
+}

@@ -1,0 +1,113 @@
+package cli
+
+import (
+	"encoding/json"
+	"strings"
+	"testing"
+
+	"github.com/serin-dev/serin/internal/simulate"
+)
+
+const simulatedCanary = `apiVersion: flagger.app/v1beta1
+kind: Canary
+metadata: {name: shop}
+spec:
+  targetRef: {apiVersion: apps/v1, kind: Deployment, name: shop}
+  service: {port: 80}
+  analysis:
+    interval: 1m
+    threshold: 5
+    stepWeight: 10
+    maxWeight: 50
+    metrics: [{name: request-success-rate, thresholdRange: {min: 99}}]
+`
+
+func runSimulate(t *testing.T, manifest, flags string) (string, error) {
+	t.Helper()
+	var out strings.Builder
+	root := NewRoot()
+	root.SetIn(strings.NewReader(manifest))
+	root.SetOut(&out)
+	root.SetArgs(strings.Fields("simulate - --runs 5 " + flags))
+	err := root.ExecuteContext(t.Context())
+	return out.String(), err
+}
+
+func simulateReport(t *testing.T, manifest, flags string) (report simulate.Report) {
+	t.Helper()
+	out, err := runSimulate(t, manifest, flags+" -o json")
+	if err == nil {
+		err = json.Unmarshal([]byte(out), &report)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	return report
+}
+
+func TestSimulateComparesRules(t *testing.T) {
+	// Each has the share rolled back by the manifest, by thresholds alone and by the judge alone.
+	for flags, want := range map[string][3]float64{
+		"":                                    {0, 0, 0},
+		"--errors 0 --canary-errors 0.5%":     {0, 0, 1},
+		"--errors 3%":                         {1, 1, 0},
+		"--canary-delay 80ms":                 {0, 0, 1},
+		"--canary-errors 50%":                 {1, 1, 1},
+		"--outage 10m --outage-errors 5%":     {1, 1, 0},
+		"--canary-errors 9% --from-weight 60": {0, 0, 0},
+	} {
+		rules := simulateReport(t, simulatedCanary, flags).Rules
+		if got := [3]float64{rules[0].RolledBack, rules[1].RolledBack, rules[2].RolledBack}; got != want || rules[2].Held > 0 {
+			t.Errorf("%q: got %+v, want %v rolled back", flags, rules, want)
+		}
+	}
+}
+
+func TestSimulateCountsWhatClientsSee(t *testing.T) {
+	// Five failed checks of a minute, at 10% of 100 a second, half of them failing.
+	rules := simulateReport(t, simulatedCanary, "--canary-errors 50% --scrape 5s").Rules
+	if fuse, plain := rules[0].FailedMean, rules[1].FailedMean; fuse < 10 || fuse > 90 || plain < 1400 || plain > 1600 {
+		t.Errorf("%v requests failed with the fuse and %v without, want at most 90 and about 1,500", fuse, plain)
+	}
+	if mirrored := simulateReport(t, simulatedCanary+"    mirror: true\n", "--canary-errors 50%").Rules[0]; mirrored.RolledBack != 1 || mirrored.FailedMean != 0 {
+		t.Errorf("a version that fails on mirrored requests: %+v", mirrored)
+	}
+}
+
+func TestSimulateSaysWhetherTrafficIsEnough(t *testing.T) {
+	paused := strings.Replace(simulatedCanary, "stepWeight: 10", "steps: [{weight: 20}, {pause: true}, {weight: 50}]", 1)
+	for _, c := range []struct{ manifest, flags, want string }{
+		{simulatedCanary, "--rate 100 --canary-errors 50%", "There is enough traffic for Enforce"},
+		{simulatedCanary, "--rate 0.2", "undecided in 100% of runs"},
+		{simulatedCanary, "--canary-errors 50%", "RollingBack"},
+		{paused, "", "all 3 steps passed"},
+		{simulatedCanary + "    sessionAffinity: {cookieName: c}\n", "", "the judge has nothing to compare"},
+	} {
+		out, err := runSimulate(t, c.manifest, c.flags)
+		if again, _ := runSimulate(t, c.manifest, c.flags); err != nil || !strings.Contains(out, c.want) || again != out {
+			t.Errorf("%q: want %q, and the same twice; got %v\n%s", c.flags, c.want, err, out)
+		}
+	}
+}
+
+func TestSimulateRefusesBadInput(t *testing.T) {
+	other := "---\n" + strings.Replace(simulatedCanary, "{name: shop}", "{name: cart, namespace: test}", 1)
+	for _, c := range []struct{ manifest, flags, want string }{
+		{simulatedCanary, "--errors 0.8", "write a percentage"},
+		{simulatedCanary, "--errors NaN%", "write a percentage"},
+		{simulatedCanary, "--rate NaN", "--rate must be"},
+		{simulatedCanary, "--runs 0", "--runs must be"},
+		{simulatedCanary, "--scrape 500ms", "--scrape must be whole seconds"},
+		{"", "", "there is no Canary in it"},
+		{simulatedCanary + other, "", "choose one Canary with --name: shop, test/cart"},
+		{simulatedCanary + "    maxWieght: 5\n", "", "stdin:13: spec.analysis.maxWieght is not a known field"},
+		{strings.Replace(simulatedCanary, "stepWeight: 10", "stepWeights: [20, 10]", 1), "", "stdin:10: analysis.stepWeights[1] is 10"},
+	} {
+		if out, err := runSimulate(t, c.manifest, c.flags); err == nil || !strings.Contains(err.Error(), c.want) || out != "" {
+			t.Errorf("%q: got %v and %q, want %q", c.flags, err, out, c.want)
+		}
+	}
+	if _, err := runSimulate(t, simulatedCanary+other, "--name test/cart"); err != nil {
+		t.Error(err)
+	}
+}

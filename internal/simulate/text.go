@@ -1,0 +1,71 @@
+package simulate
+
+import (
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+	"time"
+)
+
+// longestTimeline is how many lines of a timeline are shown: its start and its end.
+const longestTimeline = 40
+
+// Text lays a report out for a terminal.
+func (r Report) Text(setup Setup) string {
+	var out strings.Builder
+	fmt.Fprintf(&out, "%s requests a second, scraped every %s. The primary fails %s, and the new version %s",
+		strconv.FormatFloat(setup.Rate, 'f', -1, 64), setup.Scrape, percent(setup.Errors), percent(setup.CanaryErrors))
+	if setup.CanaryDelay > 0 {
+		fmt.Fprintf(&out, " and is %s slower", setup.CanaryDelay)
+	}
+	fmt.Fprintln(&out, ".")
+	for _, note := range r.Notes {
+		fmt.Fprintln(&out, note)
+	}
+
+	fmt.Fprintf(&out, "\nOne release (seed %d):\n", setup.Seed)
+	table := tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)
+	for i, m := range r.Timeline {
+		switch left := len(r.Timeline) - i; {
+		case i < longestTimeline/2 || left <= longestTimeline/2:
+			_, _ = fmt.Fprintf(table, "  %s\t%s\t%s\n", seconds(m.Seconds), m.Reason, m.Message)
+		case i == longestTimeline/2:
+			_, _ = fmt.Fprintf(table, "  ...\t\t%d more\n", len(r.Timeline)-longestTimeline)
+		}
+	}
+	_ = table.Flush()
+
+	fmt.Fprintf(&out, "\n%d releases for each rule:\n", setup.Runs)
+	_, _ = fmt.Fprintf(table, "  RULE\tROLLED BACK\tPROMOTED\tHELD AT %s\tFAILED REQUESTS (MEAN, P95)\tMEDIAN TIME\n", setup.Limit)
+	for _, s := range r.Rules {
+		_, _ = fmt.Fprintf(table, "  %s\t%s\t%s\t%s\t%.0f, %d\t%s\n",
+			s.Rule, percent(s.RolledBack), percent(s.Promoted), percent(s.Held), s.FailedMean, s.FailedP95, seconds(s.MedianSeconds))
+	}
+	_ = table.Flush()
+	if r.Healthy != nil {
+		fmt.Fprintf(&out, "\n%s\n", r.Healthy.advice())
+	}
+	return out.String()
+}
+
+func (s Summary) advice() string {
+	const enough = 0.95
+	switch {
+	case s.Promoted >= enough:
+		return fmt.Sprintf("There is enough traffic for Enforce: it promotes a healthy version in %s of runs, typically in %s.",
+			percent(s.Promoted), seconds(s.MedianSeconds))
+	case s.RolledBack > s.Held:
+		return fmt.Sprintf("Enforce rolls back a healthy version in %s of these runs: keep Advise.", percent(s.RolledBack))
+	}
+	return fmt.Sprintf("There is too little evidence for Enforce: it leaves a healthy version undecided in %s of runs. "+
+		"Raise the weights, add load, or keep Advise.", percent(s.Held))
+}
+
+func percent(share float64) string {
+	const digits = 1e4
+	return strconv.FormatFloat(math.Round(100*share*digits)/digits, 'f', -1, 64) + "%"
+}
+
+func seconds(n int) time.Duration { return time.Duration(n) * time.Second }
