@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -130,9 +131,9 @@ func (o *simulateOptions) check() error {
 // pickCanary returns the one Canary among a file's objects, or the one with a name or namespace/name.
 func pickCanary(path string, objects []manifest.Object, name string) (manifest.Object, *v1beta1.Canary, error) {
 	var found []manifest.Object
-	var names []string
+	var names, kinds []string
 	for _, o := range objects {
-		if o.Kind != "Canary" || !strings.HasPrefix(o.APIVersion, "flagger.app/") {
+		if kinds = append(kinds, strconv.QuoteToASCII(o.APIVersion+" "+o.Kind)); o.Kind != "Canary" || !strings.HasPrefix(o.APIVersion, "flagger.app/") {
 			continue
 		}
 		full := strings.TrimPrefix(o.Namespace+"/"+o.Name, "/")
@@ -141,8 +142,11 @@ func pickCanary(path string, objects []manifest.Object, name string) (manifest.O
 		}
 	}
 	switch {
+	case len(objects) == 0:
+		return manifest.Object{}, nil, fmt.Errorf("%s: there is no object in it", path)
 	case len(names) == 0:
-		return manifest.Object{}, nil, fmt.Errorf("%s: there is no Canary in it", path)
+		slices.Sort(kinds)
+		return manifest.Object{}, nil, fmt.Errorf("%s: there is no flagger.app/v1beta1 Canary in it, only %s", path, strings.Join(slices.Compact(kinds), ", "))
 	case len(found) != 1:
 		return manifest.Object{}, nil, fmt.Errorf("%s: choose one Canary with --name: %s", path, strings.Join(names, ", "))
 	}

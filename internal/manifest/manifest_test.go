@@ -74,6 +74,7 @@ func TestFaultsHaveALineAndHideNoOtherDocument(t *testing.T) {
 		"kind: A\nkind: B":              `f:13: "kind" is set twice`,
 		`{"kind": "A", "kind": "B"}`:    `f:12: "kind" is set twice`,
 		"replicas: 3":                   "f:12: this is not a Kubernetes object",
+		"```yaml\nkind: A\n```":         "remove the ``` lines",
 		"hello":                         "f:12: this is text",
 		"apiVersion: v1\nkind: [A]":     "cannot be a array",
 		"kind: List\nitems: 3":          "f:13: items must be a list",
