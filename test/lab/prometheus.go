@@ -27,13 +27,19 @@ type Prometheus struct {
 // seconds after the start, and StartPrometheus waits for it, so share one among subtests.
 func StartPrometheus(t testing.TB, handler http.Handler) *Prometheus {
 	t.Helper()
+	return StartPrometheusEvery(t, 250*time.Millisecond, handler)
+}
+
+// StartPrometheusEvery is StartPrometheus with another time between scrapes.
+func StartPrometheusEvery(t testing.TB, interval time.Duration, handler http.Handler) *Prometheus {
+	t.Helper()
 	target := httptest.NewServer(handler)
 	t.Cleanup(target.Close)
 	p := StartPrometheusWith(t, fmt.Sprintf(`
-global: {scrape_interval: 250ms}
+global: {scrape_interval: %s}
 scrape_configs:
   - {job_name: test, honor_labels: true, static_configs: [{targets: [%q]}]}
-`, target.Listener.Addr()))
+`, model.Duration(interval), target.Listener.Addr()))
 	Must(t, p.process.await(t.Context(), func() error {
 		_, err := p.Value(t.Context(), "up == 1")
 		return err
