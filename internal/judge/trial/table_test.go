@@ -149,7 +149,11 @@ func TestFullTable(t *testing.T) {
 				fmt.Fprintf(b, "\n| %s |", r.name)
 			}
 			for _, rate := range []float64{1, 10, 100, 1000} {
-				plain, judged := play(r, rate, src, Thresholds, *runs), play(r, rate, src, Enforce, *runs)
+				n := *runs
+				if rate < 10 {
+					n = max(1, n/10) // These last up to an hour, and have no promise to hold.
+				}
+				plain, judged := play(r, rate, src, Thresholds, n), play(r, rate, src, Enforce, n)
 				fmt.Fprintf(&rollbacks, " %.1f / %.1f |", plain.percent(RolledBack), judged.percent(RolledBack))
 				fmt.Fprintf(&failed, " %s / %s |", mean(plain.failed, plain.endings[RolledBack], 0), mean(judged.failed, judged.endings[RolledBack], 0))
 				fmt.Fprintf(&promotions, " %s (%.0f%%) |", mean(judged.took.Minutes(), judged.endings[Promoted], 1), judged.percent(Held))
@@ -161,7 +165,7 @@ func TestFullTable(t *testing.T) {
 			}
 		}
 		const head = "\n\n| Requests a second | 1 | 10 | 100 | 1,000 |\n|---|---|---|---|---|"
-		fmt.Printf("\n## %s, %d runs a cell\n\n", src.name, *runs)
+		fmt.Printf("\n## %s, %d runs a cell (a tenth of that at 1 a second)\n\n", src.name, *runs)
 		fmt.Print("Rolled back, % (thresholds / judge)", head, rollbacks.String(), "\n\n")
 		fmt.Print("Mean failed canary requests in runs that rolled back (thresholds / judge)", head, failed.String(), "\n\n")
 		fmt.Print("Mean minutes to promotion by the judge (share still held after an hour)", head, promotions.String(), "\n")
