@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/prometheus/common/model"
 )
@@ -13,16 +14,18 @@ import (
 type Matcher struct {
 	label, value string
 	negated      bool
-	pattern      *regexp.Regexp
+	// pattern is compiled on first use, because most Matchers are only printed.
+	pattern func() *regexp.Regexp
 }
 
 // Is matches a label that equals value.
 func Is(label, value string) Matcher { return Matcher{label: label, value: value} }
 
-// Like matches a label whose whole value fits a regular expression. It panics on
-// an invalid one, so users' text must pass through regexp.QuoteMeta first.
+// Like matches a label whose whole value fits a regular expression. Matches panics
+// on an invalid one, so users' text must be checked or quoted first.
 func Like(label, pattern string) Matcher {
-	return Matcher{label: label, value: pattern, pattern: regexp.MustCompile("^(?s:" + pattern + ")$")}
+	compile := func() *regexp.Regexp { return regexp.MustCompile("^(?s:" + pattern + ")$") }
+	return Matcher{label: label, value: pattern, pattern: sync.OnceValue(compile)}
 }
 
 // Not returns the opposite condition.
@@ -38,7 +41,7 @@ func (m Matcher) Label() string { return m.label }
 func (m Matcher) Matches(series model.Metric) bool {
 	value := string(series[model.LabelName(m.label)])
 	if m.pattern != nil {
-		return m.pattern.MatchString(value) != m.negated
+		return m.pattern().MatchString(value) != m.negated
 	}
 	return (value == m.value) != m.negated
 }
