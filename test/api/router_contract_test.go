@@ -167,7 +167,8 @@ func (c routerCase) keepsForeignFields(r *routerRig) {
 	}
 	r.patch(c.route, `metadata: {labels: {team: web}, annotations: {note: kept}}`)
 	if c.rule != "" {
-		r.patch(c.route, fmt.Sprintf(`[{op: add, path: /spec/%[1]s/0, value: %[2]s}, {op: add, path: /spec/%[1]s/-, value: %[2]s}]`, c.rules, c.rule))
+		r.patch(c.route, fmt.Sprintf(`[{op: add, path: /spec/%[1]s/0, value: %[2]s}, {op: add, path: /spec/%[1]s/-, value: %[3]s}]`,
+			c.rules, c.rule, strings.ReplaceAll(c.rule, "other", "another")))
 	}
 	before := routing.Items(r.find(c.route).Object, "spec", c.rules)
 	r.weigh(40)
@@ -234,7 +235,7 @@ func routerUseRemote(t *testing.T, remote *lab.Cluster, files []string) {
 	for _, provider := range strings.Fields("apisix consul contour gloo istio kuma linkerd osm smi:v1alpha3 traefik") {
 		r := routerCases()[provider].rig(t, provider)
 		remote.Create(t, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: r.ns}})
-		r.mesh, r.options.RemoteMesh = tracker.Open(client.ObjectKeyFromObject(r.canary)), true
+		r.mesh, r.cache, r.options.RemoteMesh = tracker.Open(client.ObjectKeyFromObject(r.canary)), tracker.cache, true
 		r.refuses(problem.MissingCRD, "CustomResourceDefinition")
 		r.handBack()
 		rigs[provider] = r

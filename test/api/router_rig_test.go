@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -39,8 +40,13 @@ var routerVersions = map[string]string{
 	"DestinationPolicy": "serin.dev/v1alpha1", "FailoverPolicy": "serin.dev/v1alpha1",
 }
 
+type routerCache struct {
+	*kube.Tracker
+	cache client.Reader
+}
+
 // routerTrack puts the controller's cache in front of an API server until ctx ends.
-func routerTrack(ctx context.Context, server *lab.Cluster) (*kube.Tracker, error) {
+func routerTrack(ctx context.Context, server *lab.Cluster) (*routerCache, error) {
 	c, err := ctrlcluster.New(server.Config, func(o *ctrlcluster.Options) { o.Scheme, o.Cache = kube.Scheme, kube.CacheOptions("") })
 	if err != nil {
 		return nil, err
@@ -51,11 +57,11 @@ func routerTrack(ctx context.Context, server *lab.Cluster) (*kube.Tracker, error
 	if err != nil {
 		return nil, err
 	}
-	return wrapped.NewTracker(), nil
+	return &routerCache{wrapped.NewTracker(), c.GetCache()}, nil
 }
 
 var (
-	routerTracker = sync.OnceValues(func() (*kube.Tracker, error) { return routerTrack(context.Background(), cluster) })
+	routerTracker = sync.OnceValues(func() (*routerCache, error) { return routerTrack(context.Background(), cluster) })
 	routerSchemas sync.Once
 )
 
@@ -79,6 +85,8 @@ type routerRig struct {
 	canary      *v1beta1.Canary
 	options     router.Options
 	local, mesh *kube.Session
+	// cache is the one behind mesh.
+	cache client.Reader
 }
 
 func emptyRouterRig(t *testing.T) *routerRig {
@@ -86,7 +94,7 @@ func emptyRouterRig(t *testing.T) *routerRig {
 	lab.Must(t, err)
 	ns := cluster.Namespace(t)
 	session := tracker.Open(client.ObjectKey{Namespace: ns, Name: "shop"})
-	return &routerRig{t: t, ns: ns, local: session, mesh: session}
+	return &routerRig{t: t, ns: ns, local: session, mesh: session, cache: tracker.cache}
 }
 
 // newRouterRig makes the Canary "shop" on port 80, with more of its spec in YAML.
@@ -163,7 +171,7 @@ func (r *routerRig) awaitCache(obj *unstructured.Unstructured) {
 	}
 	for _, form := range forms {
 		lab.Eventually(r.t, func() error {
-			err := r.local.Get(r.t.Context(), client.ObjectKeyFromObject(obj), form)
+			err := r.cache.Get(r.t.Context(), client.ObjectKeyFromObject(obj), form)
 			if obj.GetResourceVersion() == "" && apierrors.IsNotFound(err) {
 				return nil
 			}
@@ -250,6 +258,13 @@ func (r *routerRig) settle(plan func() (router.Plan, error)) router.Plan {
 	lab.Must(r.t, err)
 	lab.Must(r.t, r.mesh.Commit(r.t.Context(), first.Mesh))
 	lab.Must(r.t, r.local.Commit(r.t.Context(), first.Local))
+	for _, change := range slices.Concat(first.Mesh, first.Local) {
+		written := r.named(kube.KindOf(change.Object).Kind + "/" + change.Object.GetName())
+		if live := r.live(written); live != nil {
+			written = live
+		}
+		r.awaitCache(written)
+	}
 	second, err := plan()
 	lab.Must(r.t, err)
 	if !second.Empty() {

@@ -60,7 +60,7 @@ func (albRouter) Observe(ctx context.Context, in router.Input) (release.Route, e
 }
 
 func (r albRouter) Plan(ctx context.Context, in router.Input, traffic v1beta1.Traffic) (router.Plan, error) {
-	if err := routing.CheckTraffic(traffic, abilities, provider); err != nil && (traffic.Weight > 0 || traffic.Mirror) {
+	if err := routing.CheckTraffic(traffic, abilities, provider); err != nil {
 		return router.Plan{}, err
 	}
 	live, err := find(ctx, in)

@@ -98,7 +98,7 @@ func (knativeRouter) Observe(ctx context.Context, in router.Input) (release.Rout
 }
 
 func (knativeRouter) Plan(ctx context.Context, in router.Input, traffic v1beta1.Traffic) (router.Plan, error) {
-	if err := routing.CheckTraffic(traffic, abilities, provider); err != nil && (traffic.Weight > 0 || traffic.Mirror) {
+	if err := routing.CheckTraffic(traffic, abilities, provider); err != nil {
 		return router.Plan{}, err
 	}
 	service, revision, err := find(ctx, in)

@@ -52,15 +52,12 @@ func (sliceRouter) Observe(ctx context.Context, in router.Input) (release.Route,
 }
 
 func (sliceRouter) Plan(ctx context.Context, in router.Input, traffic v1beta1.Traffic) (router.Plan, error) {
-	var desired []*discoveryv1.EndpointSlice
-	if traffic.Weight > 0 {
-		err := routing.CheckTraffic(traffic, abilities, provider)
-		if err == nil {
-			desired, err = canarySlices(ctx, in, traffic.Weight)
-		}
-		if err != nil {
-			return router.Plan{}, err
-		}
+	if err := routing.CheckTraffic(traffic, abilities, provider); err != nil {
+		return router.Plan{}, err
+	}
+	desired, err := canarySlices(ctx, in, traffic.Weight)
+	if err != nil {
+		return router.Plan{}, err
 	}
 	live, err := ours(ctx, in)
 	if err != nil {

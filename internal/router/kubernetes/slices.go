@@ -22,8 +22,11 @@ import (
 
 // canarySlices returns a copy, for the apex, of each of the canary Service's
 // slices that has a ready endpoint. With none it returns one empty slice,
-// which records the weight.
+// which records the weight. At weight 0 it returns none.
 func canarySlices(ctx context.Context, in router.Input, weight int32) ([]*discoveryv1.EndpointSlice, error) {
+	if weight == 0 {
+		return nil, nil
+	}
 	c := in.Canary
 	apex, err := kube.Find[corev1.Service](ctx, in.Local, c.Namespace, c.ApexName())
 	if err != nil {

@@ -11,12 +11,6 @@ import (
 	"github.com/serin-dev/serin/internal/router"
 )
 
-// Bequeather is a Product whose routes need an object to reach the apex.
-type Bequeather interface {
-	// Bequest returns that object, which gets no owner.
-	Bequest(ctx context.Context, in router.Input) (*unstructured.Unstructured, error)
-}
-
 // HandBack implements router.Router.
 func (r *Router) HandBack(ctx context.Context, in router.Input) (router.Plan, error) {
 	routes, err := r.carriers(ctx, in)

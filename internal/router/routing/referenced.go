@@ -141,7 +141,11 @@ func (r *Router) observeReferenced(ctx context.Context, in router.Input) (releas
 	}
 	carriers, err := r.carriers(ctx, in)
 	for _, route := range carriers {
-		seen = append(seen, route.observe(in.Canary, route.live, isSplit)...)
+		if markOf(in.Canary, route.live) == markEdited {
+			seen = append(seen, route.observe(in.Canary, route.live, isSplit)...)
+		} else {
+			seen = append(seen, route.observeGenerated(in.Canary))
+		}
 	}
 	return Combine(seen), err
 }

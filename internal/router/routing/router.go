@@ -2,9 +2,6 @@ package routing
 
 import (
 	"context"
-	"slices"
-
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/serin-dev/serin/api/flagger/v1beta1"
 	"github.com/serin-dev/serin/internal/kube"
@@ -12,59 +9,6 @@ import (
 	"github.com/serin-dev/serin/internal/release"
 	"github.com/serin-dev/serin/internal/router"
 )
-
-// Product renders one product's routing objects.
-type Product interface {
-	// Routes names the routes to generate, the main one first. It does not
-	// refuse a Canary, since traffic must be readable whatever the spec says.
-	Routes(ctx context.Context, in router.Input) ([]Ref, error)
-	// Abilities says what the generated routes can do.
-	Abilities(ctx context.Context, in router.Input) (release.Abilities, error)
-	// Render returns the routes for the traffic, or refuses what it cannot express.
-	Render(ctx context.Context, in router.Input, routes []Ref, traffic v1beta1.Traffic) (Rendering, error)
-}
-
-// Supporter is a Product whose routes need other objects, also with service.routeRefs.
-type Supporter interface {
-	// Support returns those objects, which are written ahead of the routes.
-	Support(ctx context.Context, in router.Input) (Rendering, error)
-}
-
-// Adopter is a Product that takes over a user's route of the apex's name.
-type Adopter interface {
-	// Adopt notes in desired how live was before, and reports whether it may be replaced.
-	Adopt(c *v1beta1.Canary, desired, live *unstructured.Unstructured) bool
-	// Restore returns an adopted route to how it was, and reports whether it is one.
-	Restore(c *v1beta1.Canary, route *unstructured.Unstructured) bool
-}
-
-// Ref names a generated route.
-type Ref struct {
-	*Format
-	Name string
-}
-
-// One returns the Routes of a Product that has a single route.
-func (f *Format) One(name string) ([]Ref, error) { return []Ref{{f, name}}, nil }
-
-// WeightsOnly is the Abilities of a Product that can do nothing but split.
-type WeightsOnly struct{}
-
-// Abilities implements Product.
-func (WeightsOnly) Abilities(context.Context, router.Input) (release.Abilities, error) {
-	return release.Abilities{Weights: true}, nil
-}
-
-// Rendering is a Product's objects.
-type Rendering struct {
-	Objects  []*unstructured.Unstructured
-	Warnings []string
-}
-
-// Rendered returns a Rendering.
-func Rendered(warnings []string, objects ...*unstructured.Unstructured) (Rendering, error) {
-	return Rendering{Objects: objects, Warnings: warnings}, nil
-}
 
 // Router is the router.Router of a Product.
 type Router struct {
@@ -88,7 +32,7 @@ func usesRouteRefs(c *v1beta1.Canary) bool { return len(c.Spec.Service.RouteRefs
 // Canary will ask for, so that nothing is refused in the middle of a release.
 func (r *Router) Abilities(ctx context.Context, in router.Input) (release.Abilities, error) {
 	if usesRouteRefs(in.Canary) {
-		_, err := r.plan(ctx, in, v1beta1.Traffic{})
+		_, err := r.planWanted(ctx, in, v1beta1.Traffic{})
 		return release.Abilities{Weights: true, Lacks: "spec.service.routeRefs"}, err
 	}
 	abilities, err := r.Product.Abilities(ctx, in)
@@ -99,7 +43,7 @@ func (r *Router) Abilities(ctx context.Context, in router.Input) (release.Abilit
 		abilities.Lacks = "provider " + r.Provider
 	}
 	for _, traffic := range trials(in.Canary, abilities) {
-		if _, err := r.plan(ctx, in, traffic); err != nil {
+		if _, err := r.planWanted(ctx, in, traffic); err != nil {
 			return abilities, err
 		}
 	}
@@ -131,15 +75,18 @@ func (r *Router) Observe(ctx context.Context, in router.Input) (release.Route, e
 	}
 	var seen []release.Route
 	for _, route := range routes {
-		var one release.Route
-		if route.live != nil && route.Generated(in.Canary, route.live) {
-			one.Weight, one.Exists = route.generatedWeight(in.Canary, route.live)
-			one.Mirror = route.mirrors(in.Canary, route.live)
-			one.Acceptance, one.Message = route.report(in.Canary, route.live)
-		}
-		seen = append(seen, one)
+		seen = append(seen, route.observeGenerated(in.Canary))
 	}
 	return Combine(seen), nil
+}
+
+func (f found) observeGenerated(c *v1beta1.Canary) (route release.Route) {
+	if f.live != nil && f.Generated(c, f.live) {
+		route.Weight, route.Exists = f.generatedWeight(c, f.live)
+		route.Mirror = f.mirrors(c, f.live)
+		route.Acceptance, route.Message = f.report(c, f.live)
+	}
+	return route
 }
 
 // Plan implements router.Router.
@@ -161,6 +108,21 @@ func (r *Router) Plan(ctx context.Context, in router.Input, traffic v1beta1.Traf
 }
 
 func (r *Router) plan(ctx context.Context, in router.Input, traffic v1beta1.Traffic) (router.Plan, error) {
+	wanted, err := r.planWanted(ctx, in, traffic)
+	if err != nil {
+		return router.Plan{}, err
+	}
+	leftovers, err := r.sweep(ctx, in)
+	if err != nil {
+		return router.Plan{}, err
+	}
+	applier, _ := r.Product.(Applier)
+	unapplied, err := Unapplied(ctx, in, r.Provider, applier)
+	return router.Plan{Mesh: append(wanted.Mesh, leftovers...), Warnings: append(wanted.Warnings, unapplied...)}, err
+}
+
+// planWanted plans the objects that the spec asks for.
+func (r *Router) planWanted(ctx context.Context, in router.Input, traffic v1beta1.Traffic) (router.Plan, error) {
 	support, err := r.planSupport(ctx, in)
 	if err != nil {
 		return router.Plan{}, err
@@ -173,19 +135,7 @@ func (r *Router) plan(ctx context.Context, in router.Input, traffic v1beta1.Traf
 	if err != nil {
 		return router.Plan{}, err
 	}
-	leftovers, err := r.sweep(ctx, in)
-	if err != nil {
-		return router.Plan{}, err
-	}
-	applier, _ := r.Product.(Applier)
-	unapplied, err := Unapplied(ctx, in, r.Provider, applier)
-	if err != nil {
-		return router.Plan{}, err
-	}
-	return router.Plan{
-		Mesh:     slices.Concat(support.Mesh, routes.Mesh, leftovers),
-		Warnings: slices.Concat(support.Warnings, routes.Warnings, unapplied),
-	}, nil
+	return router.Plan{Mesh: append(support.Mesh, routes.Mesh...), Warnings: append(support.Warnings, routes.Warnings...)}, nil
 }
 
 // retreat returns traffic to the primary in whatever routes exist, for a

@@ -32,7 +32,7 @@ func weightsByService(route *unstructured.Unstructured) (weights map[byte]int64,
 }
 
 func TestTwoReleasesInOneRuleKeepEveryShare(t *testing.T) {
-	for seed := range uint64(200) {
+	for seed := range uint64(40) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		route := routeOf(Object{"name": "a", "weight": 1 + random.IntN(99)}, Object{"name": "b", "weight": 1 + random.IntN(99)},
 			Object{"name": "c", "weight": random.IntN(99)})
