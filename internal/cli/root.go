@@ -33,7 +33,7 @@ func NewRoot() *cobra.Command {
 		newSimulateCommand(),
 		newVersionCommand(),
 	)
-	root.AddCommand(newInitCommand(), newListCommand(), newStatusCommand(), newHistoryCommand(), newWaitCommand())
+	root.AddCommand(newInitCommand(), newLintCommand(), newListCommand(), newStatusCommand(), newHistoryCommand(), newWaitCommand())
 	root.AddCommand(newSteeringCommands()...)
 	return root
 }

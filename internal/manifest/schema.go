@@ -80,7 +80,7 @@ func (o Object) CheckSchema() error {
 			field = v.Name
 			if name, ok := v.Value.(string); ok && v.Code() == openapierrors.UnallowedPropertyCode {
 				field += "." + name
-				cause = field + " is not a known field: check its spelling and indentation"
+				cause = field + " is not a known field: " + suggest(*schema, v.Name, name)
 			}
 		}
 		faults = append(faults, &Error{File: o.File, Line: o.Line(field), Cause: strings.TrimPrefix(cause, ".")})

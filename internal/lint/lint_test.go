@@ -1,0 +1,92 @@
+package lint
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/serin-dev/serin/test/lab"
+)
+
+const canary = `apiVersion: flagger.app/v1beta1
+kind: Canary
+metadata: {name: shop}
+spec:
+  provider: gatewayapi:v1
+  targetRef: {apiVersion: apps/v1, kind: Deployment, name: shop}
+  service:
+    port: 80
+    portName: grpc
+    targetPort: rpc
+    gatewayRefs: [{name: public}]
+  analysis:
+    interval: 10s
+    threshold: 2
+    stepWeights: [10, 20]
+    metrics:
+      - {name: request-success-rate, threshold: 99}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: shop}
+spec:
+  selector: {matchLabels: {app: shop}}
+  template:
+    metadata: {annotations: {prometheus.io/scrape: "true"}}
+    spec: {containers: [{name: shop, ports: [{name: rpc, containerPort: 9090}]}]}
+`
+
+func TestFindings(t *testing.T) {
+	const metric = "{name: request-success-rate, threshold: 99}"
+	for _, test := range []struct{ old, edited, want string }{
+		{"", "", ""},
+		{"targetPort:", "targetport:", ":10: spec.service.targetport is not a known field: did you mean targetPort?"},
+		{"stepWeights:", "stepWieghts:", ":15: spec.analysis.stepWieghts is not a known field: did you mean stepWeights?"},
+		{"    threshold: 2\n", "    threshold: 2\n    iterations: 3\n", ":12: spec.analysis: set exactly one of"},
+		{"[10, 20]", "[20, 10]", ":15: analysis.stepWeights[1] is 10"},
+		{"targetPort: rpc", "targetPort: rcp", ":10: spec.service.targetPort"},
+		{"    gatewayRefs: [{name: public}]\n", "", ":7: spec.service.gatewayRefs is empty"},
+		{"gatewayapi:v1", "appmesh", ":5: "},
+		{"flagger.app/v1beta1", "flagger.app/v1alpha3", ":1: there is no kind Canary in flagger.app/v1alpha3"},
+		{metric, `{name: ok, query: "up{{ tagret }}"}`, ":17: spec.analysis.metrics[0]: "},
+		{metric, `{name: ok, query: 'sum(r{code!~"5.."})'}`, ":17: warning: ok judges by HTTP status"},
+		{"portName: grpc", "appProtocol: grpc", ":9: warning: Traefik's own Gateway provider refuses"},
+		{"portName: grpc", `canary: {annotations: {prometheus.io/scrape: "true"}}`, "warning: the canary's pods would be scraped more than once"},
+	} {
+		report := Paths(t.Context(), []string{"-"}, strings.NewReader(strings.Replace(canary, test.old, test.edited, 1)), "istio")
+		got := fmt.Sprint(report.Findings)
+		if report.Checked != 1 || len(report.Findings) != min(len(test.want), 1) || !strings.Contains(got, test.want) {
+			t.Errorf("with %q: got %s, want one finding with %q", test.edited, got, test.want)
+		}
+	}
+}
+
+func TestFoldersAreSearched(t *testing.T) {
+	dir := t.TempDir()
+	for name, text := range map[string]string{
+		"a/canary.YML": canary, "a/notes.txt": "{", ".git/x.yaml": "{", "chart/Chart.yaml": "name: x", "chart/templates/x.yaml": "{{",
+	} {
+		lab.Must(t, os.MkdirAll(filepath.Dir(filepath.Join(dir, name)), 0o700))
+		lab.Must(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600))
+	}
+	report := Paths(t.Context(), []string{dir, "absent.yaml"}, nil, "istio")
+	if got := fmt.Sprint(report.Findings); report.Checked != 1 || got != "[absent.yaml: no such file or directory]" {
+		t.Errorf("checked %d, and found %s", report.Checked, got)
+	}
+}
+
+func TestAgreesWithTheAPIServerOnFlaggersManifests(t *testing.T) {
+	dir := lab.Shared(t, "compat/manifests")
+	refused := strings.Fields(lab.ReadFile(t, filepath.Join(dir, "refused.txt")))
+	files, err := filepath.Glob(filepath.Join(dir, "*.yaml"))
+	lab.Must(t, err)
+	for _, file := range files {
+		report := Paths(t.Context(), []string{file}, nil, "istio")
+		if want := slices.Contains(refused, filepath.Base(file)); report.Faults() > 0 != want {
+			t.Errorf("%s: refused should be %v: %v", filepath.Base(file), want, report.Findings)
+		}
+	}
+}

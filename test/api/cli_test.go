@@ -1,0 +1,64 @@
+package api
+
+import (
+	"os/exec"
+	"strings"
+	"testing"
+
+	"github.com/serin-dev/serin/api/flagger/v1beta1"
+	"github.com/serin-dev/serin/test/lab"
+)
+
+// serin runs the binary, and checks its exit code and a part of its output.
+func (r *shopRig) serin(line string, code int, mentions string) string {
+	r.Helper()
+	cmd := exec.CommandContext(r.Context(), lab.Serin(r), append(strings.Fields(line), "--kubeconfig", cluster.Kubeconfig, "-n", r.ns)...)
+	out, _ := cmd.CombinedOutput()
+	if cmd.ProcessState.ExitCode() != code || !strings.Contains(string(out), mentions) {
+		r.Fatalf("serin %s: got exit %d, want %d and %q:\n%s", line, cmd.ProcessState.ExitCode(), code, mentions, out)
+	}
+	return string(out)
+}
+
+func TestWaitNeverReportsTheRevisionBefore(t *testing.T) {
+	r := newShopRig(t)
+	r.adopt("shop", shopPauses)
+	r.serin("wait shop", 0, "is promoted")
+
+	// With no controller, the status goes on saying that all is well.
+	r.controller.Kill()
+	cluster.PatchYAML(t, r.ns, "{apiVersion: v1, kind: ConfigMap, metadata: {name: shop}, binaryData: {logo: AAEC}}")
+	r.serin("wait shop --timeout 3s", 1, "gave up waiting")
+	r.serin("abort shop --timeout 3s", 1, "serin: ")
+
+	lab.Must(t, r.controller.Restart())
+	r.awaitStage("shop", v1beta1.StageAnalysing)
+	r.serin("status shop", 0, "▶ 1. 20%, until resumed")
+	r.serin("status shop -o json", 0, `"kind": "Canary"`)
+	r.serin("list", 0, "1/1")
+	r.serin("resume shop", 0, "the release goes on")
+	r.serin("wait shop", 0, "is promoted")
+	r.serin("history shop", 0, "Promoted")
+	r.serin("pause shop", 1, "refused (WrongPhase)")
+	r.serin("status shpo", 1, "serin list -A")
+}
+
+func TestInitWritesACanaryThatWorks(t *testing.T) {
+	r := newShopRig(t)
+	r.deploy("shop")
+	cluster.CreateYAML(t, r.ns, `
+apiVersion: gateway.networking.k8s.io/v1
+kind: HTTPRoute
+metadata: {name: public}
+spec: {rules: [{backendRefs: [{name: shop, port: 80}]}]}
+---
+apiVersion: autoscaling/v2
+kind: HorizontalPodAutoscaler
+metadata: {name: scaler}
+spec: {maxReplicas: 5, scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: shop}}
+`)
+	cluster.CreateYAML(t, r.ns, r.serin("init shop", 0, "# Your own routes"))
+	spec := r.awaitPhase("shop", v1beta1.PhaseInitialized).Spec
+	shopExpect(r, "the route, autoscaler and port", spec.Service.RouteRefs[0].Name+" "+spec.AutoscalerRef.Name+" "+spec.Service.TargetPort.String(), "public scaler web")
+	shopExpect(r, "the canary's weight in the user's route", r.routedWeight("public"), 0)
+}
