@@ -4,6 +4,9 @@ package main
 import (
 	"os"
 
+	// The image has no certificates of its own. These are used only where the system has none.
+	_ "golang.org/x/crypto/x509roots/fallback"
+
 	"github.com/serin-dev/serin/internal/cli"
 )
 

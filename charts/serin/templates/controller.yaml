@@ -1,0 +1,87 @@
+{{- $v := .Values }}
+{{- $name := include "serin.fullname" . }}
+{{- $addresses := include "serin.addresses" . }}
+{{- $mesh := $v.controlplane.kubeconfig }}
+{{- if $addresses }}
+apiVersion: v1
+kind: Secret
+metadata: {name: {{ $name }}, namespace: {{ .Release.Namespace }}}
+data: {{- $addresses | nindent 2 }}
+---
+{{- end }}
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: {{ $name }}
+  namespace: {{ .Release.Namespace }}
+  labels: {{ merge (include "serin.selector" (list . "controller") | fromYaml) $v.deploymentLabels | toJson }}
+  annotations: {{ toJson $v.annotations }}
+spec:
+  replicas: {{ ternary $v.leaderElection.replicaCount 1 $v.leaderElection.enabled }}
+  strategy: {type: {{ ternary "RollingUpdate" "Recreate" $v.leaderElection.enabled }}}
+  selector:
+    matchLabels: {{- include "serin.selector" (list . "controller") | nindent 6 }}
+  template:
+    metadata:
+      labels: {{ merge (include "serin.selector" (list . "controller") | fromYaml) $v.podLabels | toJson }}
+      annotations: {{ merge (dict "checksum/addresses" (sha256sum $addresses)) $v.podAnnotations | toJson }}
+    spec:
+      serviceAccountName: {{ include "serin.serviceAccount" . }}
+      {{- include "serin.placement" . | nindent 6 }}
+      containers:
+        - name: serin
+          {{- include "serin.container" . | nindent 10 }}
+          args:
+            - controller
+            - -enable-config-tracking={{ $v.configTracking.enabled }}
+            - -no-cross-namespace-refs={{ $v.noCrossNamespaceRefs }}
+            - -enable-leader-election={{ $v.leaderElection.enabled }}
+            {{- range $flag, $value := dict
+              "leader-election-namespace" .Release.Namespace "log-level" $v.logLevel "mesh-provider" $v.meshProvider
+              "metrics-server" $v.metricsServer "namespace" $v.namespace "shard-selector" $v.shardSelector
+              "selector-labels" $v.selectorLabels "include-label-prefix" $v.includeLabelPrefix
+              "ingress-annotations-prefix" $v.ingressAnnotationsPrefix "ingress-class" $v.ingressClass
+              "cluster-name" $v.clusterName "threadiness" $v.threadiness "kubeconfig-qps" $v.kubeconfigQPS
+              "kubeconfig-burst" $v.kubeconfigBurst "outbound-allow" (join "," $v.outboundAllow)
+              "slack-user" $v.slack.user "slack-channel" $v.slack.channel
+              "gateway-agent-image" (include "serin.image" .) "gateway-proxy-image" $v.gateway.proxyImage
+              "kubeconfig-service-mesh" (and $mesh.secretName (print "/mesh/" $mesh.key)) }}
+            {{- if $value }}
+            - {{ printf "-%s=%v" $flag $value | quote }}
+            {{- end }}
+            {{- end }}
+          env: {{ toJson $v.env }}
+          {{- if $addresses }}
+          envFrom: [{secretRef: {name: {{ $name }}}}]
+          {{- end }}
+          volumeMounts:
+            {{- if $mesh.secretName }}
+            - {name: mesh, mountPath: /mesh, readOnly: true}
+            {{- end }}
+            {{- range $v.additionalVolumeMounts }}
+            - {{ toJson . }}
+            {{- end }}
+      volumes:
+        {{- if $mesh.secretName }}
+        - {name: mesh, secret: {secretName: {{ quote $mesh.secretName }}}}
+        {{- end }}
+        {{- range $v.additionalVolumes }}
+        - {{ toJson . }}
+        {{- end }}
+{{- if $v.podDisruptionBudget.enabled }}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata: {name: {{ $name }}, namespace: {{ .Release.Namespace }}}
+spec:
+  minAvailable: {{ toJson $v.podDisruptionBudget.minAvailable }}
+  selector:
+    matchLabels: {{- include "serin.selector" (list . "controller") | nindent 6 }}
+{{- end }}
+{{- if $v.gateway.enabled }}
+---
+apiVersion: gateway.networking.k8s.io/v1
+kind: GatewayClass
+metadata: {name: {{ quote $v.gateway.className }}}
+spec: {controllerName: serin.dev/gateway-controller}
+{{- end }}
