@@ -28,6 +28,6 @@ test-e2e:
 	cd test/e2e && go test -count 1 -parallel 6 -timeout 25m
 
 demo:
-	@go run ./test/demo
+	@go run ./test/demo $(if $(KEEP),-keep)
 
 -include mk/*.mk

@@ -9,9 +9,9 @@ spec:
   service:
     port: 9090
     portName: grpc # this name is all that marks the port as gRPC
-    hosts: [shop.lab.test]
-    gatewayRefs:
-      - {namespace: gateway, name: public}
+    gatewayRefs: [{name: demo}]
+    ports: [{name: metrics, port: 8080}]
+    monitor: {port: 8080} # with no Prometheus, Serin reads the pods' metrics itself
   analysis:
     interval: 10s
     stepWeights: [10, 25, 50]

@@ -10,9 +10,6 @@ spec:
   template:
     metadata:
       labels: {app: shop}
-      annotations:
-        prometheus.io/scrape: "true"
-        prometheus.io/port: "8080"
     spec:
       containers:
         - name: shop

@@ -56,13 +56,15 @@ type linter struct {
 	Report
 	// provider is the controller's -mesh-provider.
 	provider string
-	objects  []manifest.Object
+	// named lists the paths that were asked for.
+	named   []string
+	objects []manifest.Object
 }
 
 // Paths checks files, the manifests below folders, and for "-" standard input.
 // They are read together, so a Canary is checked against a target in another.
 func Paths(ctx context.Context, paths []string, stdin io.Reader, provider string) Report {
-	l := &linter{provider: provider, Report: Report{Findings: []Finding{}}}
+	l := &linter{provider: provider, named: paths, Report: Report{Findings: []Finding{}}}
 	for _, path := range paths {
 		for _, file := range l.filesOf(path) {
 			objects, err := manifest.ReadFile(file, stdin)
@@ -113,6 +115,10 @@ func (l *linter) fault(file string, err error) {
 		return
 	}
 	if located, ok := errors.AsType[*manifest.Error](err); ok {
+		// A folder may hold a chart's values, or any other YAML or JSON.
+		if located.Unrelated && !slices.Contains(l.named, file) {
+			return
+		}
 		l.Findings = append(l.Findings, Finding{File: located.File, Line: located.Line, Cause: located.Cause})
 	} else if unreadable, ok := errors.AsType[*fs.PathError](err); ok {
 		l.Findings = append(l.Findings, Finding{File: unreadable.Path, Cause: unreadable.Err.Error()})

@@ -22,6 +22,8 @@ type Error struct {
 	File  string
 	Line  int
 	Cause string
+	// Unrelated is set for a document with nothing of a Kubernetes object about it.
+	Unrelated bool
 }
 
 func (e *Error) Error() string {
@@ -110,7 +112,10 @@ func (o Object) open(depth int) ([]Object, error) {
 		return o.openItems(head.Items, items, metav1.TypeMeta{APIVersion: o.APIVersion, Kind: kind}, depth)
 	}
 	if o.APIVersion == "" || o.Kind == "" {
-		return nil, o.Errorf("", "this is not a Kubernetes object: it needs apiVersion and kind")
+		return nil, &Error{
+			File: o.File, Line: o.Line(""), Cause: "this is not a Kubernetes object: it needs apiVersion and kind",
+			Unrelated: o.Kind == "" && o.Name == "" && !strings.Contains(o.APIVersion, "/"),
+		}
 	}
 	return []Object{o}, nil
 }

@@ -1,8 +1,10 @@
-// Command demo starts a real cluster, and releases a good and a bad version of a gRPC service in it.
+// Command demo starts a real cluster, installs Serin in it, and releases a good and a bad version
+// of a gRPC service.
 package main
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"os"
 
@@ -11,14 +13,39 @@ import (
 )
 
 func main() {
+	keep := flag.Bool("keep", false, "leave the cluster up after the story, until Ctrl-C")
+	flag.Parse()
+	os.Exit(run(*keep))
+}
+
+func run(keep bool) int {
 	if !lab.Inside() {
-		fmt.Println("Building Serin and starting a one-node cluster with Traefik and Prometheus. Ctrl-C ends it all.")
+		fmt.Println("Building Serin and starting a one-node cluster. Ctrl-C ends it all.")
+		closeDoors, err := openDoors()
+		if err != nil {
+			return failed(err)
+		}
+		defer closeDoors()
 	}
-	os.Exit(lab.Run(func(l *lab.Lab) int {
-		if err := story.Play(context.Background(), l, os.Stdout); err != nil {
-			fmt.Fprintln(os.Stderr, "demo:", err)
-			return 1
+	return lab.Run(func(l *lab.Lab) int {
+		ctx := context.Background()
+		advice, err := answerDoors(ctx, l)
+		if err != nil {
+			return failed(err)
+		}
+		fmt.Printf("The dashboard is at http://%s\n", doorAddress(dashboardDoor))
+		if err := story.Play(ctx, l, os.Stdout); err != nil {
+			return failed(err)
+		}
+		if keep {
+			fmt.Print(advice)
+			select {}
 		}
 		return 0
-	}))
+	})
+}
+
+func failed(err error) int {
+	fmt.Fprintln(os.Stderr, "demo:", err)
+	return 1
 }

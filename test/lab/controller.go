@@ -33,10 +33,16 @@ var binaries = sync.OnceValues(func() (string, error) {
 // Serin returns the path of the serin binary, built from this tree.
 func Serin(t testing.TB) string {
 	t.Helper()
-	dir, err := binaries()
+	path, err := SerinPath()
 	Must(t, err)
 	Must(t, noteSources())
-	return filepath.Join(dir, "serin")
+	return path
+}
+
+// SerinPath is Serin for callers that are not tests.
+func SerinPath() (string, error) {
+	dir, err := binaries()
+	return filepath.Join(dir, "serin"), err
 }
 
 // noteSources lists the directories that serin is built from. go test knows nothing of that build,

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -34,10 +35,16 @@ func (l *Lab) TraefikImage(t testing.TB) string {
 // has /bin/sh, /bin/sleep and a writable /tmp.
 func (l *Lab) Image(t testing.TB, binary string) string {
 	t.Helper()
+	name, err := l.LoadImage(binary)
+	Must(t, err)
+	return name
+}
+
+// LoadImage is Image for callers that are not tests.
+func (l *Lab) LoadImage(binary string) (string, error) {
 	name := "localhost/" + filepath.Base(binary) + ":dev"
 	load, _ := l.images.LoadOrStore(name, sync.OnceValue(func() error { return l.loadImage(name, binary) }))
-	Must(t, load.(func() error)())
-	return name
+	return name, load.(func() error)()
 }
 
 func (l *Lab) loadImage(name, binary string, args ...string) error {
@@ -59,9 +66,14 @@ func (l *Lab) loadImage(name, binary string, args ...string) error {
 	if err != nil {
 		return err
 	}
+	return ImportImage(bytes.NewReader(image))
+}
+
+// ImportImage gives the node an OCI or Docker archive.
+func ImportImage(archive io.Reader) error {
 	cmd := exec.Command("ctr", "--namespace=k8s.io", "images", "import", "-")
-	cmd.Stdin = bytes.NewReader(image)
-	_, err = output(cmd)
+	cmd.Stdin = archive
+	_, err := output(cmd)
 	return err
 }
 

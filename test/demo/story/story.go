@@ -14,13 +14,19 @@ import (
 
 	flagger "github.com/serin-dev/serin/api/flagger/v1beta1"
 	"github.com/serin-dev/serin/test/lab"
+	"github.com/serin-dev/serin/test/lab/chart"
+	"github.com/serin-dev/serin/test/lab/install"
 	"github.com/serin-dev/serin/test/lab/load"
 )
 
 const (
-	namespace = "demo"
-	name      = "shop"
-	patience  = 4 * time.Minute
+	// Namespace is where the story happens.
+	Namespace = "demo"
+	// Gateway is the node port of the Gateway in examples/demo.
+	Gateway = lab.NodeIP + ":30990"
+
+	name     = "shop"
+	patience = 4 * time.Minute
 )
 
 type story struct {
@@ -29,26 +35,25 @@ type story struct {
 	traffic *load.Run
 }
 
-// Play tells the story on out. It returns an error if anything ends otherwise than it should.
+// Play tells the story on out, with a client that calls until ctx ends.
+// It returns an error if anything ends otherwise than it should.
 func Play(ctx context.Context, l *lab.Lab, out io.Writer) error {
-	controller, err := l.RunController(ctx, "-namespace="+namespace, "-metrics-server="+l.Prometheus.URL)
-	if err != nil {
-		return err
-	}
-	defer controller.Kill()
 	s := &story{lab: l, screen: &screen{out: out, start: time.Now()}}
 	if err := s.play(ctx); err != nil {
-		return fmt.Errorf("%w\n%s", err, l.Describe(namespace))
+		return fmt.Errorf("%w\n%s", err, l.Describe(Namespace))
 	}
 	return nil
 }
 
 func (s *story) play(ctx context.Context) error {
-	s.screen.chapter("Serin adopts a gRPC service at v1 (examples/demo)")
+	s.screen.chapter("Helm installs Serin. There is no gateway and no Prometheus for it to use")
+	if err := s.install(ctx); err != nil {
+		return err
+	}
+	s.screen.chapter("Serin provisions a gateway, and adopts a gRPC service at v1 (examples/demo)")
 	if err := s.adopt(ctx); err != nil {
 		return err
 	}
-	defer s.traffic.Stop()
 
 	s.screen.chapter("A client sends 100 calls a second, and a healthy v2 is pushed")
 	good, err := s.release(ctx, lab.Version{Name: "v2"}, flagger.PhaseSucceeded)
@@ -64,10 +69,26 @@ func (s *story) play(ctx context.Context) error {
 	s.screen.chapter("What the client counted")
 	s.screen.total("v2 promoted:   ", "v2", good)
 	s.screen.total("v3 rolled back:", "v3", bad)
-	if failures := s.traffic.Stop().Failures(); failures.Share("v3") != 1 {
+	if failures := s.traffic.Report().Failures(); failures.Share("v3") != 1 {
 		return fmt.Errorf("v3 should have failed calls, and nothing else: %s", failures)
 	}
 	return nil
+}
+
+func (s *story) install(ctx context.Context) error {
+	traefik, err := install.Program(ctx, "traefik")
+	if err != nil {
+		return err
+	}
+	proxy, err := s.lab.LoadImage(traefik)
+	if err != nil {
+		return err
+	}
+	if _, err := s.lab.CreateManifest(ctx, Namespace, "{apiVersion: v1, kind: Namespace, metadata: {name: "+Namespace+"}}"); err != nil {
+		return err
+	}
+	// The lab has the CRDs already, as a cluster that ran Flagger would.
+	return chart.Install(ctx, s.lab, Namespace, "--take-ownership", "--force-conflicts", "--set", "gateway.enabled=true,gateway.proxyImage="+proxy)
 }
 
 func (s *story) adopt(ctx context.Context) error {
@@ -75,21 +96,21 @@ func (s *story) adopt(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	manifest := "{apiVersion: v1, kind: Namespace, metadata: {name: " + namespace + "}}"
-	for _, file := range []string{"deployment.yaml", "canary.yaml"} {
+	var manifest string
+	for _, file := range []string{"gateway.yaml", "deployment.yaml", "canary.yaml"} {
 		text, err := os.ReadFile(filepath.Join(root, "examples", "demo", file))
 		if err != nil {
 			return err
 		}
 		manifest += "\n---\n" + string(text)
 	}
-	if _, err := s.lab.CreateManifest(ctx, namespace, manifest); err != nil {
+	if _, err := s.lab.CreateManifest(ctx, Namespace, manifest); err != nil {
 		return err
 	}
 	if _, err := s.follow(ctx, func(s lab.Status) bool { return s.Phase == flagger.PhaseInitialized }); err != nil {
 		return err
 	}
-	target := load.Target{Address: name + "." + lab.GatewayDomain, Via: lab.NodeIP + ":80", GRPC: true}
+	target := load.Target{Address: Gateway, GRPC: true}
 	if err := lab.AwaitAnswer(ctx, target); err != nil {
 		return err
 	}
@@ -99,12 +120,12 @@ func (s *story) adopt(ctx context.Context) error {
 
 // release pushes a version, and returns what the client saw until the release ended.
 func (s *story) release(ctx context.Context, version lab.Version, want flagger.Phase) (load.Report, error) {
-	before, err := s.lab.ReadStatus(ctx, namespace, name)
+	before, err := s.lab.ReadStatus(ctx, Namespace, name)
 	if err != nil {
 		return nil, err
 	}
 	pushed := time.Now()
-	if err := s.lab.SetArgs(ctx, &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}}, version.Args()); err != nil {
+	if err := s.lab.SetArgs(ctx, &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: Namespace, Name: name}}, version.Args()); err != nil {
 		return nil, err
 	}
 	// The count goes on through the drain, since the proxy takes a moment to follow a rollback.
@@ -123,7 +144,7 @@ func (s *story) release(ctx context.Context, version lab.Version, want flagger.P
 // follow shows the Canary's progress until it is done.
 func (s *story) follow(ctx context.Context, done func(lab.Status) bool) (status lab.Status, err error) {
 	err = lab.Poll(ctx, patience, func() error {
-		if status, err = s.lab.ReadStatus(ctx, namespace, name); err != nil {
+		if status, err = s.lab.ReadStatus(ctx, Namespace, name); err != nil {
 			return err
 		}
 		s.screen.progress(status, s.traffic)
