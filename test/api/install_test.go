@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -74,10 +73,12 @@ func TestMonitoringExamplesAreValidPromQL(t *testing.T) {
 	}
 	file := filepath.Join(t.TempDir(), "rules")
 	lab.Must(t, os.WriteFile(file, []byte(rules), 0o600))
-	promtool := filepath.Join(filepath.Dir(lab.Program(t, "prometheus")), "promtool")
-	if out, err := exec.CommandContext(t.Context(), promtool, "check", "rules", file).CombinedOutput(); err != nil {
-		t.Errorf("%v: %s", err, out)
-	}
+	// Prometheus does not start with a rule that it cannot parse.
+	prometheus := lab.StartPrometheusWith(t, fmt.Sprintf("{global: {evaluation_interval: 1s}, rule_files: [%q]}", file))
+	lab.Eventually(t, func() error {
+		_, err := prometheus.Value(t.Context(), `ALERTS{alertname="SerinDown"}`)
+		return err
+	})
 }
 
 func TestChartTakesFlaggersValues(t *testing.T) {

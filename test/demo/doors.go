@@ -78,7 +78,7 @@ The cluster stays up until Ctrl-C. In another terminal, as root:
   export KUBECONFIG=%s
   %s status shop --watch
   kubectl patch deployment shop --type json -p '[{"op": "replace", "path": "/spec/template/spec/containers/0/args", "value": ["-version=v4"]}]'
-The dashboard is at http://%s, and the gateway (gRPC) at %s. The client goes on calling for ten minutes.
+The dashboard is at http://%s, and the gateway (gRPC) at %s. The client goes on calling for 20 minutes.
 `, kubeconfig, serin, doorAddress(dashboardDoor), doorAddress(gatewayDoor)), writeKubeconfig(l, api.Hostname(), kubeconfig)
 }
 

@@ -1,0 +1,107 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.21.0
+    helm.sh/resource-policy: keep
+  name: metrictemplates.flagger.app
+spec:
+  group: flagger.app
+  names:
+    categories:
+    - all
+    kind: MetricTemplate
+    listKind: MetricTemplateList
+    plural: metrictemplates
+    singular: metrictemplate
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.provider.type
+      name: Provider
+      type: string
+    name: v1beta1
+    schema:
+      openAPIV3Schema:
+        description: MetricTemplate is a query that Canaries can use as a check.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: The query and where it runs.
+            properties:
+              provider:
+                description: The source that answers the query.
+                properties:
+                  address:
+                    description: The source's base URL.
+                    type: string
+                  headers:
+                    additionalProperties:
+                      items:
+                        type: string
+                      type: array
+                    description: More request headers (Prometheus).
+                    type: object
+                  insecureSkipVerify:
+                    description: Accept any server certificate.
+                    type: boolean
+                  region:
+                    description: The AWS region (CloudWatch).
+                    type: string
+                  secretRef:
+                    description: The Secret with the source's credentials, in the
+                      template's namespace.
+                    properties:
+                      name:
+                        description: The Secret's name.
+                        type: string
+                    required:
+                    - name
+                    type: object
+                  type:
+                    description: The source's product.
+                    enum:
+                    - prometheus
+                    - influxdb
+                    - datadog
+                    - externalmetrics
+                    - stackdriver
+                    - cloudwatch
+                    - newrelic
+                    - graphite
+                    - dynatrace
+                    - keptn
+                    - splunk
+                    type: string
+                required:
+                - type
+                type: object
+              query:
+                description: The query, as a Go text template.
+                type: string
+            required:
+            - provider
+            - query
+            type: object
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
