@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"flag"
 	"fmt"
 	"slices"
 	"strings"
@@ -11,6 +12,14 @@ import (
 	"github.com/serin-dev/serin/test/lab"
 	"github.com/serin-dev/serin/test/lab/load"
 )
+
+var drainSeconds = flag.Int("drain", 10, "drainSeconds in the release, life and strategy tests; Serin's default is 5")
+
+// allowForStarvation keeps a test true where Traefik and Prometheus run seconds late.
+func allowForStarvation(app *lab.App) {
+	app.Canary.Spec.Service.DrainSeconds = new(int32(*drainSeconds))
+	app.Canary.Spec.Analysis.OnNoData = flagger.NoDataWait
+}
 
 // releaseStory is an adopted App under load through the Gateway. The judge is off, so that each
 // verdict is the checks' own.
@@ -24,6 +33,7 @@ type releaseStory struct {
 func startReleaseStory(t *testing.T, app *lab.App) *releaseStory {
 	t.Helper()
 	app.Canary.Spec.Analysis.Judge = &flagger.Judge{Mode: flagger.JudgeOff}
+	allowForStarvation(app)
 	app.Start()
 	return &releaseStory{App: app, t: t, traffic: lab.Load(t, app.Gateway()), serving: "v1"}
 }

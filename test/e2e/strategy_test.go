@@ -39,6 +39,7 @@ func TestStrategyStepsWithNoRouter(t *testing.T) {
 	spec.Provider, spec.Service.GatewayRefs, spec.Service.Hosts = flagger.ProviderKubernetes, nil, nil
 	spec.Analysis.StepWeights = nil
 	spec.Analysis.Steps = []flagger.Step{{Weight: new(int32(20))}, {Pause: true}, {Weight: new(int32(50))}, {Pause: true}}
+	allowForStarvation(app)
 	app.Start()
 	run := lab.Load(t, app.ClusterIP("shop"))
 
@@ -69,6 +70,7 @@ func TestStrategyABThroughTraefik(t *testing.T) {
 		{Headers: map[string]flagger.StringMatch{"cookie": {Regex: ".*preview=on.*"}}},
 		{QueryParams: map[string]flagger.StringMatch{"preview": {Exact: "on"}}},
 	}
+	allowForStarvation(app)
 	app.Start()
 	visitor := func(path string, headers map[string]string) *load.Run {
 		target := app.Gateway()
