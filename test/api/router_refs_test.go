@@ -153,12 +153,13 @@ spec:
   http:
     - route: [{destination: {host: shop, subset: v0}}]
     - route: [{destination: {host: shop.$NS.svc.cluster.local}}]
+    - route: [{destination: {host: shop}, weight: 0}]
   tcp:
     - route: [{destination: {host: shop, port: {number: 9090}}, weight: 50}, {destination: {host: legacy}, weight: 50}]`)
 	restored := r.untouched("VirtualService/own")
 	r.weigh(20)
 	r.expect("VirtualService/own", "spec.http.*.route.*.destination.host",
-		"[[shop], [shop-primary.$NS.svc.cluster.local, shop-canary.$NS.svc.cluster.local]]")
+		"[[shop], [shop-primary.$NS.svc.cluster.local, shop-canary.$NS.svc.cluster.local], [shop]]")
 	r.expect("VirtualService/own", "spec.tcp.0.route.*.weight", "[40, 10, 50]")
 	r.expect("DestinationRule/shop-canary", "spec", "{host: shop-canary}")
 	r.handBack()

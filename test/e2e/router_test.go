@@ -35,6 +35,8 @@ func newRouterApp(t *testing.T) *routerApp {
 
 	spec := &a.Canary.Spec
 	spec.RevertOnDeletion = true
+	// A starved Traefik applies a change long after it has reported it.
+	spec.Service.DrainSeconds = new(int32(15))
 	spec.Service.GatewayRefs, spec.Service.Hosts = nil, nil
 	spec.Service.Ports = []flagger.ServicePort{{Name: grpc.Name, Port: grpc.Port, TargetPort: &grpc.TargetPort}}
 	spec.Analysis.StepWeights, spec.Analysis.Metrics = nil, nil

@@ -100,7 +100,7 @@ func (r referenced) checkBackends(ctx context.Context, in router.Input) ([]strin
 			continue
 		}
 		if check.service(ctx, "backend", service, port, MissingBackendRef, UnknownBackendRefPort) &&
-			service == c.ApexName() && r.ports == nil {
+			service == c.ApexName() && r.ports == nil && s.weight > 0 {
 			check.add("", "port %d of Service %s stays on the primary, since not both versions have it or spec.service.ports lacks it", port, service)
 		}
 	}

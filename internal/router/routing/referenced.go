@@ -100,7 +100,8 @@ func (f *Format) portOf(c *v1beta1.Canary, s slot) int32 {
 func (r referenced) moves(c *v1beta1.Canary) func(slot) bool {
 	return func(s slot) bool {
 		port := r.portOf(c, s)
-		return r.forService(c, s) && slices.Contains(r.served, port) && (r.ports == nil || slices.Contains(r.ports, port))
+		// Istio serves a lone destination of weight 0, but not two, so that stays whole.
+		return r.forService(c, s) && s.weight > 0 && slices.Contains(r.served, port) && (r.ports == nil || slices.Contains(r.ports, port))
 	}
 }
 
