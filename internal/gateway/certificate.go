@@ -91,7 +91,7 @@ func tlsConfig(listeners []*listener) traefik.TLS {
 		}
 	}
 	if broadest != nil {
-		config.Stores = map[string]traefik.Store{"default": {Default: broadest.certificates[0]}}
+		config.SetDefault(broadest.certificates[0])
 	}
 	return config
 }

@@ -56,6 +56,14 @@ func (c *Config) Pack() (Bundle, error) {
 	maps.Copy(c.HTTP.Routers, own(metricsEntryPoint, Match("Path", ReadyPath), "ping@internal"))
 	maps.Copy(c.HTTP.Routers, own(unavailableEntryPoint, All(), c.Respond(http.StatusServiceUnavailable)))
 
+	if c.TLS.Stores == nil {
+		certificate, err := placeholder()
+		if err != nil {
+			return Bundle{}, err
+		}
+		c.TLS.SetDefault(certificate)
+	}
+
 	digest := sha256.New()
 	if err := json.NewEncoder(digest).Encode(c); err != nil {
 		return Bundle{}, err

@@ -146,6 +146,11 @@ type TLS struct {
 	Stores       map[string]Store `json:"stores,omitempty"`
 }
 
+// SetDefault picks the certificate for clients that no other one fits.
+func (t *TLS) SetDefault(certificate Certificate) {
+	t.Stores = map[string]Store{"default": {Default: certificate}}
+}
+
 // Certificate is a chain and its key, in PEM.
 type Certificate struct {
 	Chain string `json:"certFile"`
