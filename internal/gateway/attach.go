@@ -121,6 +121,10 @@ func (b *binding) statuses() []gatewayv1.RouteParentStatus {
 			conditions = append(conditions, Condition(gatewayv1.RouteConditionPartiallyInvalid, metav1.ConditionTrue,
 				gatewayv1.RouteReasonUnsupportedValue, "Dropped Rule: "+b.droppedRules()))
 		}
+		if b.untimed != "" {
+			conditions = append(conditions, Condition(TimeoutsApplied, metav1.ConditionUnknown, "HTTP2Backend",
+				"Service "+b.untimed+" speaks HTTP/2, to which Traefik applies timeouts only from 3.7.6: use such an image, or a deadline in the client"))
+		}
 		statuses = append(statuses, gatewayv1.RouteParentStatus{ParentRef: p.ref, ControllerName: ControllerName, Conditions: conditions})
 	}
 	return statuses

@@ -27,6 +27,8 @@ type compiler struct {
 	// dropped says what is wrong with each rule that cannot be served.
 	dropped map[int]string
 	badRefs []*fault
+	// untimed is an HTTP/2 backend that has a timeout.
+	untimed string
 }
 
 // branch is a match and the service that it leads to.

@@ -6,10 +6,13 @@ import (
 	"sigs.k8s.io/gateway-api/pkg/features"
 )
 
+// Release describes the Gateway API's installed CRDs.
+type Release struct{ Version, Channel string }
+
 // Features returns, sorted, what a GatewayClass claims. The conformance run
 // tests exactly this list.
-func Features() []features.FeatureName {
-	return slices.Sorted(slices.Values([]features.FeatureName{
+func (r Release) Features() []features.FeatureName {
+	claimed := []features.FeatureName{
 		features.SupportGateway,
 		features.SupportGatewayAddressEmpty,
 		features.SupportGatewayHTTPListenerIsolation,
@@ -42,11 +45,16 @@ func Features() []features.FeatureName {
 		features.SupportHTTPRouteRequestPercentageMirror,
 		features.SupportHTTPRouteRequestTimeout,
 		features.SupportHTTPRouteResponseHeaderModification,
-		features.SupportHTTPRouteRetry,
 		features.SupportHTTPRouteSchemeRedirect,
 		features.SupportTCPRoute,
 		features.SupportTLSRoute,
 		features.SupportTLSRouteModeMixed,
 		features.SupportTLSRouteModeTerminate,
-	}))
+	}
+	if r.Channel == features.FeatureChannelExperimental {
+		// The standard CRDs drop a rule's retry.
+		claimed = append(claimed, features.SupportHTTPRouteRetry)
+	}
+	slices.Sort(claimed)
+	return claimed
 }

@@ -19,6 +19,10 @@ import (
 // nothing here. It is absent otherwise.
 const ParametersApplied = "serin.dev/ParametersApplied"
 
+// TimeoutsApplied is unknown on a route whose timeout depends on the proxy's
+// version. It is absent otherwise.
+const TimeoutsApplied = "serin.dev/TimeoutsApplied"
+
 // Facts are what the controller knows of a Gateway beyond its translation.
 type Facts struct {
 	// Refused says why nothing is provisioned or updated.
@@ -93,20 +97,20 @@ func ignoredFields(fields []string) []metav1.Condition {
 		"these fields of the ContourDeployment have no effect: "+strings.Join(fields, ", "))}
 }
 
-// ClassStatus returns a class's next status. version is the installed Gateway API's.
-func ClassStatus(class *gatewayv1.GatewayClass, refused *problem.Problem, ignored []string, version string) gatewayv1.GatewayClassStatus {
+// ClassStatus returns a class's next status.
+func ClassStatus(class *gatewayv1.GatewayClass, refused *problem.Problem, ignored []string, release Release) gatewayv1.GatewayClassStatus {
 	const tested = "v1.6"
 	var untested *fault
-	if !strings.HasPrefix(version, tested+".") {
+	if !strings.HasPrefix(release.Version, tested+".") {
 		untested = faultf(gatewayv1.GatewayClassReasonUnsupportedVersion,
-			"the Gateway API's CRDs are at version %q; Gateways are served, but only %s is tested", version, tested)
+			"the Gateway API's CRDs are at version %q; Gateways are served, but only %s is tested", release.Version, tested)
 	}
 	conditions := append([]metav1.Condition{
 		unless(faultOf(refused), gatewayv1.GatewayClassConditionStatusAccepted),
 		unless(untested, gatewayv1.GatewayClassConditionStatusSupportedVersion),
 	}, ignoredFields(ignored)...)
 	status := gatewayv1.GatewayClassStatus{Conditions: setConditions(class.Status.Conditions, class.Generation, conditions, ParametersApplied)}
-	for _, name := range Features() {
+	for _, name := range release.Features() {
 		status.SupportedFeatures = append(status.SupportedFeatures, gatewayv1.SupportedFeature{Name: gatewayv1.FeatureName(name)})
 	}
 	return status
@@ -117,7 +121,7 @@ func ClassStatus(class *gatewayv1.GatewayClass, refused *problem.Problem, ignore
 func (r *Route) WithParents(gateway types.NamespacedName, entries []gatewayv1.RouteParentStatus) []gatewayv1.RouteParentStatus {
 	parents, left := []gatewayv1.RouteParentStatus{}, slices.Clone(entries)
 	update := func(entry gatewayv1.RouteParentStatus, before []metav1.Condition) {
-		entry.Conditions = setConditions(before, r.Generation, entry.Conditions, string(gatewayv1.RouteConditionPartiallyInvalid))
+		entry.Conditions = setConditions(before, r.Generation, entry.Conditions, string(gatewayv1.RouteConditionPartiallyInvalid), TimeoutsApplied)
 		parents = append(parents, entry)
 	}
 	for _, old := range r.Status.Parents {

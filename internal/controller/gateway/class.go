@@ -15,7 +15,6 @@ import (
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 	"sigs.k8s.io/gateway-api/pkg/consts"
 
-	"github.com/serin-dev/serin/api/serin/v1alpha1"
 	"github.com/serin-dev/serin/internal/gateway"
 	"github.com/serin-dev/serin/internal/gateway/proxy"
 	"github.com/serin-dev/serin/internal/kube"
@@ -89,11 +88,11 @@ func (r *reconciler) reportClass(ctx context.Context, s *kube.Session, class *ga
 		// The controller that watches that namespace reports on the class.
 		return nil
 	}
-	version, err := r.bundleVersion(ctx, s)
+	release, err := r.installedRelease(ctx, s)
 	if err != nil {
 		return err
 	}
-	status := gateway.ClassStatus(class, refused, settings.Ignored, version)
+	status := gateway.ClassStatus(class, refused, settings.Ignored, release)
 	if class.Status.SupportedFeatures == nil && sameConditions(status.Conditions, class.Status.Conditions) ||
 		equality.Semantic.DeepEqual(status, class.Status) {
 		// An older CRD drops supportedFeatures.
@@ -109,19 +108,20 @@ func (r *reconciler) watches(namespace string) bool {
 	return r.Namespace == "" || r.Namespace == namespace
 }
 
-// bundleVersion reads the annotation, which the cache drops, once for each version of the CRD.
-func (r *reconciler) bundleVersion(ctx context.Context, s *kube.Session) (string, error) {
+// installedRelease reads annotations, which the cache drops, once for each version of the CRD.
+func (r *reconciler) installedRelease(ctx context.Context, s *kube.Session) (gateway.Release, error) {
 	crd, key := emptyCRD(), client.ObjectKey{Name: "gatewayclasses." + gatewayv1.GroupName}
 	err := s.Get(ctx, key, crd)
-	if err == nil && crd.ResourceVersion != r.apiVersion.crdVersion {
+	if err == nil && crd.ResourceVersion != r.installedAt {
 		if err = s.Live.Get(ctx, key, crd); err == nil {
-			r.apiVersion.crdVersion, r.apiVersion.bundle = crd.ResourceVersion, crd.Annotations[consts.BundleVersionAnnotation]
+			r.installedAt = crd.ResourceVersion
+			r.installed = gateway.Release{Version: crd.Annotations[consts.BundleVersionAnnotation], Channel: crd.Annotations[consts.ChannelAnnotation]}
 		}
 	}
 	if apierrors.IsForbidden(err) {
-		return "", nil
+		err = nil
 	}
-	return r.apiVersion.bundle, err
+	return r.installed, err
 }
 
 func emptyCRD() *metav1.PartialObjectMetadata {
@@ -158,26 +158,24 @@ func (r *reconciler) classSettings(ctx context.Context, s *kube.Session, class *
 	return readSettings(ctx, s, field, kind, client.ObjectKey{Namespace: string(*ref.Namespace), Name: ref.Name})
 }
 
+// readSettings reads unstructured objects, since one quantity that the schema
+// admits and Go does not would fail a typed watch for every Gateway.
 func readSettings(ctx context.Context, s *kube.Session, field string, kind schema.GroupKind, key client.ObjectKey) (proxy.Settings, error) {
-	var settings proxy.Settings
-	var err error
-	switch kind {
-	case v1alpha1.GroupVersion.WithKind("GatewayParameters").GroupKind():
-		var parameters v1alpha1.GatewayParameters
-		err = s.Get(ctx, key, &parameters)
-		settings.GatewayParametersSpec = parameters.Spec
-	case proxy.ContourDeployment.GroupKind():
-		contour := emptyOf(proxy.ContourDeployment)
-		if err = s.Get(ctx, key, contour); err == nil {
-			if settings, err = proxy.FromContour(contour); err != nil {
-				err = problem.New(invalidParameters, "ContourDeployment %s: %s", key, strings.ReplaceAll(err.Error(), "\n", "; "))
-			}
-		}
-	default:
-		err = problem.New(invalidParameters, "%s names a %s: use GatewayParameters.serin.dev or ContourDeployment.projectcontour.io", field, kind)
+	obj, convert := emptyOf(proxy.GatewayParameters), proxy.FromParameters
+	if kind == proxy.ContourDeployment.GroupKind() {
+		obj, convert = emptyOf(proxy.ContourDeployment), proxy.FromContour
+	} else if kind != proxy.GatewayParameters.GroupKind() {
+		return proxy.Settings{}, problem.New(invalidParameters,
+			"%s names a %s: use GatewayParameters.serin.dev or ContourDeployment.projectcontour.io", field, kind)
 	}
-	if apierrors.IsNotFound(err) || kube.IsMissingCRD(err) {
-		err = problem.New(invalidParameters, "%s names %s %s, which does not exist", field, kind.Kind, key)
+	if err := s.Get(ctx, key, obj); apierrors.IsNotFound(err) || kube.IsMissingCRD(err) {
+		return proxy.Settings{}, problem.New(invalidParameters, "%s names %s %s, which does not exist", field, kind.Kind, key)
+	} else if err != nil {
+		return proxy.Settings{}, err
+	}
+	settings, err := convert(obj)
+	if err != nil {
+		err = problem.New(invalidParameters, "%s %s: %s", kind.Kind, key, strings.ReplaceAll(err.Error(), "\n", "; "))
 	}
 	return settings, err
 }

@@ -21,6 +21,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
+	"github.com/serin-dev/serin/internal/gateway"
 	"github.com/serin-dev/serin/internal/gateway/proxy"
 	"github.com/serin-dev/serin/internal/kube"
 )
@@ -38,7 +39,8 @@ import (
 // +kubebuilder:rbac:groups=rbac.authorization.k8s.io,resources=roles;rolebindings,verbs=get;list;watch;create;patch;delete
 // +kubebuilder:rbac:groups=monitoring.coreos.com,resources=podmonitors,verbs=get;list;watch;create;patch;delete
 
-const workers = 4
+// workers keep a burst of new Gateways from delaying the weights of another.
+const workers = 16
 
 // Options configure the controller.
 type Options struct {
@@ -61,8 +63,10 @@ type reconciler struct {
 	users, fleets *kube.Tracker
 
 	// Only the reconcile of classesKey touches these.
-	known      map[types.UID]bool
-	apiVersion struct{ crdVersion, bundle string }
+	known     map[types.UID]bool
+	installed gateway.Release
+	// installedAt is the version of the CRD that installed was read from.
+	installedAt string
 
 	mu       sync.Mutex
 	memories map[client.ObjectKey]*memory

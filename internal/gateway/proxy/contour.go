@@ -2,7 +2,6 @@ package proxy
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -44,11 +43,7 @@ var carriedOver = []string{
 
 // FromContour reads a ContourDeployment, with Contour's defaults.
 func FromContour(obj *unstructured.Unstructured) (Settings, error) {
-	var spec contourSpec
-	data, err := json.Marshal(obj.Object["spec"])
-	if err == nil {
-		err = json.Unmarshal(data, &spec)
-	}
+	spec, err := specOf[contourSpec](obj)
 	if err != nil {
 		return Settings{}, err
 	}

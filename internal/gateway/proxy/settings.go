@@ -4,10 +4,12 @@ package proxy
 
 import (
 	"cmp"
+	"encoding/json"
 	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/serin-dev/serin/api/serin/v1alpha1"
 )
@@ -19,6 +21,23 @@ type Settings struct {
 	Labels map[string]string
 	// Ignored names the fields of a ContourDeployment that have no effect.
 	Ignored []string
+}
+
+// GatewayParameters is the kind of Serin's own parameters.
+var GatewayParameters = v1alpha1.GroupVersion.WithKind("GatewayParameters")
+
+// FromParameters reads a GatewayParameters.
+func FromParameters(obj *unstructured.Unstructured) (Settings, error) {
+	spec, err := specOf[v1alpha1.GatewayParametersSpec](obj)
+	return Settings{GatewayParametersSpec: spec}, err
+}
+
+func specOf[T any](obj *unstructured.Unstructured) (spec T, err error) {
+	data, err := json.Marshal(obj.Object["spec"])
+	if err == nil {
+		err = json.Unmarshal(data, &spec)
+	}
+	return spec, err
 }
 
 // Over returns s, with base's value for each field that s leaves out.
