@@ -3,6 +3,7 @@
 package conformance
 
 import (
+	"flag"
 	"io/fs"
 	"os/exec"
 	"path/filepath"
@@ -10,15 +11,17 @@ import (
 	"testing"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 	upstream "sigs.k8s.io/gateway-api/conformance"
 	report "sigs.k8s.io/gateway-api/conformance/apis/v1"
 	"sigs.k8s.io/gateway-api/conformance/utils/suite"
 
-	"github.com/serin-dev/serin/internal/gateway"
 	"github.com/serin-dev/serin/test/lab"
 )
+
+var experimental = flag.String("experimental-crds", "", "a directory of CRDs to install over the standard ones")
 
 func TestConformance(t *testing.T) {
 	bin := filepath.Dir(lab.Serin(t))
@@ -26,12 +29,18 @@ func TestConformance(t *testing.T) {
 		"echo-basic": cluster.Image(t, filepath.Join(bin, "echo-basic")),
 		"coredns":    cluster.Image(t, lab.Program(t, "coredns")),
 	})
+	if *experimental != "" {
+		files, err := filepath.Glob(filepath.Join(*experimental, "*.k8s.io_*.yaml"))
+		lab.Must(t, err)
+		cluster.InstallCRDs(t, files...)
+	}
 	provision(t, 1)
 
 	t.Setenv("KUBECONFIG", cluster.Kubeconfig)
 	options := upstream.DefaultOptions(t)
 	options.GatewayClassName = className
-	options.SupportedFeatures = gateway.Features()
+	// With no list of features, the suite reads the class's own claim.
+	cluster.AwaitConditions(t, &gatewayv1.GatewayClass{ObjectMeta: metav1.ObjectMeta{Name: className}}, "Accepted=True")
 	options.ConformanceProfiles = []suite.ConformanceProfileName{
 		suite.GatewayHTTPConformanceProfileName, suite.GatewayGRPCConformanceProfileName,
 		suite.GatewayTLSConformanceProfileName, suite.GatewayTCPConformanceProfileName,

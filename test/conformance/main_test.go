@@ -11,7 +11,8 @@ import (
 	"github.com/serin-dev/serin/test/lab"
 )
 
-const className = "serin"
+// className is also the namespace of the class's parameters.
+const className = "default"
 
 var cluster *lab.Lab
 
@@ -25,21 +26,7 @@ func TestMain(m *testing.M) {
 // provision runs a controller, and a class whose Gateways have a cluster IP.
 func provision(t *testing.T, replicas int) {
 	t.Helper()
-	cluster.StartController(t, "-gateway-proxy-image="+cluster.TraefikImage(t), "-gateway-agent-image="+cluster.SerinImage(t))
-	cluster.CreateYAML(t, "default", fmt.Sprintf(`
-apiVersion: serin.dev/v1alpha1
-kind: GatewayParameters
-metadata: {name: %[1]s}
-spec:
-  replicas: %[2]d
-  resources: {requests: {cpu: 1m}}
-  networkPublishing: {type: ClusterIPService}
----
-apiVersion: gateway.networking.k8s.io/v1
-kind: GatewayClass
-metadata: {name: %[1]s}
-spec:
-  controllerName: serin.dev/gateway-controller
-  parametersRef: {group: serin.dev, kind: GatewayParameters, namespace: default, name: %[1]s}
-`, className, replicas))
+	cluster.StartController(t, cluster.GatewayFlags(t)...)
+	cluster.CreateClass(t, className, fmt.Sprintf(
+		"{replicas: %d, resources: {requests: {cpu: 1m}}, networkPublishing: {type: ClusterIPService}}", replicas))
 }

@@ -1,0 +1,127 @@
+package gateway_test
+
+import (
+	"crypto/rand"
+	"fmt"
+	"maps"
+	"strings"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
+
+	"github.com/serin-dev/serin/api/serin/v1alpha1"
+	"github.com/serin-dev/serin/internal/gateway"
+	"github.com/serin-dev/serin/internal/gateway/traefik"
+)
+
+func TestListenerFaults(t *testing.T) {
+	r := newRig(t, `[
+		{name: web, port: 80, protocol: HTTP},
+		{name: twin, port: 80, protocol: HTTP},
+		{name: raw, port: 80, protocol: TCP},
+		{name: udp, port: 53, protocol: UDP},
+		{name: ip, port: 81, protocol: HTTP, hostname: 10.0.0.1},
+		{name: shut, port: 82, protocol: HTTP},
+		{name: mutual, port: 443, protocol: HTTPS}]`)
+	r.Gateway.Spec.TLS = parse[gatewayv1.GatewayTLSConfig](t, "frontend: {default: {validation: {}}}")
+	r.Unavailable = map[gatewayv1.PortNumber]string{82: "choose another"}
+	r.translate()
+
+	r.listenerSays(0, "Programmed=True/Programmed", "")
+	r.listenerSays(1, "Conflicted=True/HostnameConflict", `"web"`)
+	r.listenerSays(2, "Conflicted=True/ProtocolConflict", `"web"`)
+	r.listenerSays(3, "Accepted=False/UnsupportedProtocol", "UDP")
+	r.listenerSays(4, "Accepted=False/UnsupportedValue", "IP address")
+	r.listenerSays(5, "Accepted=False/PortUnavailable", "choose another")
+	r.listenerSays(6, "Accepted=False/UnsupportedValue", "spec.tls.frontend")
+	equal(t, "the ports", fmt.Sprint(gateway.Ports(r.Gateway)), "[{http-80 80} {http-82 82}]")
+	status := gateway.Status(r.Gateway, r.result.Listeners, gateway.Facts{})
+	hasCondition(t, "the Gateway", status.Conditions, "Accepted=True/ListenersNotValid", `listener "shut": choose another`)
+	hasCondition(t, "the Gateway", status.Conditions, "Programmed=True/Programmed", "")
+}
+
+func TestOutsizedRouteIsRefusedAlone(t *testing.T) {
+	r := newRig(t, plainListener)
+	huge := r.route("huge", "{rules: [{filters: [{requestHeaderModifier: {}}]}]}")
+	var noise strings.Builder
+	for noise.Len() < 2*gateway.MaxBundle {
+		noise.WriteString(rand.Text())
+	}
+	huge.Rules[0].Filters[0].RequestHeaderModifier.Set = []gatewayv1.HTTPHeader{{Name: "x", Value: noise.String()}}
+	younger := r.route("younger", "{rules: [{}]}")
+	r.translate()
+
+	r.routeSays(huge, "Accepted=False/ConfigurationTooLarge", "1 MiB")
+	r.routeSays(younger, "Accepted=True/Accepted", "")
+	equal(t, "whether the bundle fits", len(r.result.Bundle.Packed) <= gateway.MaxBundle, true)
+}
+
+func TestSlots(t *testing.T) {
+	ports := func(numbers ...int32) (all []gateway.Port) {
+		for _, number := range numbers {
+			all = append(all, gateway.Port{Number: number})
+		}
+		return all
+	}
+	// These three ports all prefer one slot.
+	first := gateway.Slots(nil).For(ports(80, 144))
+	next := first.For(ports(208, 144))
+	equal(t, "the slot of a port that stayed", next[144], first[144])
+	equal(t, "the number of slots used by three ports", sets.New(first[80], first[144], next[208]).Len(), 3)
+
+	var low, high []int32
+	for i := range int32(traefik.Slots) {
+		low, high = append(low, 1+i), append(high, 1000+64*i)
+	}
+	replaced := gateway.Slots(nil).For(ports(low...)).For(ports(high...))
+	distinct := sets.New[traefik.Slot]()
+	for slot := range maps.Values(replaced) {
+		distinct.Insert(slot)
+	}
+	equal(t, "the slots in use after every listener of a full Gateway changed", distinct.Len(), traefik.Slots)
+}
+
+func TestSerials(t *testing.T) {
+	now, a, b := time.UnixMicro(1000), traefik.Bundle{Revision: "a"}, traefik.Bundle{Revision: "b"}
+	first := gateway.ReadDelivery(&corev1.Secret{Data: gateway.Delivery{}.Next(a, gateway.Slots{80: 16}, now).Data()})
+	equal(t, "the stored slot", first.Slots[80], 16)
+	equal(t, "the serial of the same content", first.Next(a, nil, now.Add(time.Hour)).Serial, 1000)
+	equal(t, "the serial after the clock went back", first.Next(b, nil, time.UnixMicro(5)).Serial, 1001)
+
+	pods := []corev1.Pod{{ObjectMeta: metav1.ObjectMeta{Name: "x"}}, {ObjectMeta: metav1.ObjectMeta{Name: "y"}}}
+	equal(t, "what both pods have", gateway.Loaded(pods, map[string]string{"x": "7", "y": "5", "gone": "1"}), 5)
+	equal(t, "what a silent pod has", gateway.Loaded(pods, map[string]string{"x": "7"}), 0)
+	equal(t, "what no pods have", gateway.Loaded(nil, map[string]string{"x": "7"}), 0)
+}
+
+func TestOthersStatusEntriesSurvive(t *testing.T) {
+	route := gateway.FromHTTP(parse[gatewayv1.HTTPRoute](t, `
+metadata: {namespace: shop}
+status:
+  parents:
+    - {parentRef: {name: edge}, controllerName: other.example/controller}
+    - {parentRef: {name: edge}, controllerName: serin.dev/gateway-controller}
+    - {parentRef: {name: second}, controllerName: serin.dev/gateway-controller}`))
+	var left []string
+	for _, entry := range route.WithParents(inShop("edge"), nil) {
+		left = append(left, fmt.Sprint(entry.ParentRef.Name, " ", entry.ControllerName))
+	}
+	equal(t, "what is left", strings.Join(left, ", "), "edge other.example/controller, second serin.dev/gateway-controller")
+}
+
+func TestInexpressible(t *testing.T) {
+	for balancer, want := range map[string]string{
+		"{policy: RoundRobin}": "[]",
+		"{policy: Random}":     "[loadBalancer.policy]",
+		"{policy: LeastRequest, leastRequestConfig: {choiceCount: 3}}":                                       "[loadBalancer.leastRequestConfig.choiceCount]",
+		"{policy: RingHash, hashPolicies: [{field: Cookie, fieldValue: a-b}]}":                               "[loadBalancer.policy loadBalancer.hashPolicies[0]]",
+		"{policy: Maglev, hashPolicies: [{field: Header, fieldValue: a, terminal: true}, {sourceIp: true}]}": "[loadBalancer.hashPolicies[0]]",
+	} {
+		config := parse[v1alpha1.DestinationConfig](t, "{connectTimeout: 1s, requestTimeout: 2s, loadBalancer: "+balancer+"}")
+		equal(t, "what is left of "+balancer, fmt.Sprint(gateway.Inexpressible(*config)), want)
+	}
+}

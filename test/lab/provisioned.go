@@ -1,0 +1,138 @@
+package lab
+
+import (
+	"context"
+	"fmt"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
+	"sigs.k8s.io/yaml"
+
+	"github.com/serin-dev/serin/test/lab/install"
+)
+
+// GatewayFlags returns the controller's flags for provisioning Gateways from local images.
+func (l *Lab) GatewayFlags(t testing.TB) []string {
+	t.Helper()
+	flags, err := l.LoadGatewayImages(t.Context())
+	Must(t, err)
+	return flags
+}
+
+// LoadGatewayImages is GatewayFlags for callers that are not tests.
+func (l *Lab) LoadGatewayImages(ctx context.Context) (flags []string, err error) {
+	dir, err := binaries()
+	if err != nil {
+		return nil, err
+	}
+	traefik, err := install.Program(ctx, "traefik")
+	if err != nil {
+		return nil, err
+	}
+	for role, binary := range map[string]string{"proxy": traefik, "agent": filepath.Join(dir, "serin")} {
+		name := "localhost/" + filepath.Base(binary) + ":dev"
+		load, _ := l.images.LoadOrStore(name, sync.OnceValue(func() error { return l.loadImage(name, binary) }))
+		if err := load.(func() error)(); err != nil {
+			return nil, err
+		}
+		flags = append(flags, "-gateway-"+role+"-image="+name)
+	}
+	return flags, nil
+}
+
+// CreateClass creates GatewayParameters with that spec, and a class of Serin's that names them.
+// Both are called after the namespace.
+func (c *Cluster) CreateClass(t testing.TB, namespace, spec string) {
+	t.Helper()
+	c.CreateYAML(t, namespace, fmt.Sprintf(`
+apiVersion: serin.dev/v1alpha1
+kind: GatewayParameters
+metadata: {name: %[1]s}
+spec: %[2]s
+---
+apiVersion: gateway.networking.k8s.io/v1
+kind: GatewayClass
+metadata: {name: %[1]s}
+spec:
+  controllerName: serin.dev/gateway-controller
+  parametersRef: {group: serin.dev, kind: GatewayParameters, namespace: %[1]s, name: %[1]s}
+`, namespace, spec))
+}
+
+// CreateGateway creates a Gateway of the namespace's class, from the other fields of its spec.
+func (c *Cluster) CreateGateway(t testing.TB, namespace, name, spec string) *gatewayv1.Gateway {
+	t.Helper()
+	gateway := &gatewayv1.Gateway{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}}
+	gateway.Spec.GatewayClassName = gatewayv1.ObjectName(namespace)
+	Must(t, yaml.UnmarshalStrict([]byte(spec), &gateway.Spec))
+	c.Create(t, gateway)
+	return gateway
+}
+
+// AwaitConditions waits until a GatewayClass, Gateway or HTTPRoute has, for its current generation,
+// a condition that starts with each of wanted. They read "Type=Status/Reason: message", and a
+// listener's start with its name and a space.
+func (c *Cluster) AwaitConditions(t testing.TB, object client.Object, wanted ...string) {
+	t.Helper()
+	Eventually(t, func() error {
+		if err := c.Client.Get(t.Context(), client.ObjectKeyFromObject(object), object); err != nil {
+			return err
+		}
+		current := currentConditions(object)
+		for _, want := range wanted {
+			if !slices.ContainsFunc(current, func(line string) bool { return strings.HasPrefix(line, want) }) {
+				return fmt.Errorf("%s lacks %q:\n%s", object.GetName(), want, strings.Join(current, "\n"))
+			}
+		}
+		return nil
+	})
+}
+
+func currentConditions(object client.Object) (lines []string) {
+	add := func(prefix string, conditions []metav1.Condition) {
+		for _, c := range conditions {
+			if c.ObservedGeneration == object.GetGeneration() {
+				lines = append(lines, fmt.Sprintf("%s%s=%s/%s: %s", prefix, c.Type, c.Status, c.Reason, c.Message))
+			}
+		}
+	}
+	switch object := object.(type) {
+	case *gatewayv1.GatewayClass:
+		add("", object.Status.Conditions)
+	case *gatewayv1.Gateway:
+		add("", object.Status.Conditions)
+		for _, listener := range object.Status.Listeners {
+			add(string(listener.Name)+" ", listener.Conditions)
+		}
+	case *gatewayv1.HTTPRoute:
+		for _, parent := range object.Status.Parents {
+			add("", parent.Conditions)
+		}
+	}
+	return lines
+}
+
+// CreateRoute creates an HTTPRoute from its spec.
+func (c *Cluster) CreateRoute(t testing.TB, namespace, name, spec string) *gatewayv1.HTTPRoute {
+	t.Helper()
+	route := &gatewayv1.HTTPRoute{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}}
+	Must(t, yaml.UnmarshalStrict([]byte(spec), &route.Spec))
+	c.Create(t, route)
+	return route
+}
+
+// KillContainer ends one container of a pod in the lab, which the kubelet then restarts.
+func (l *Lab) KillContainer(t testing.TB, status corev1.ContainerStatus) {
+	t.Helper()
+	id := strings.TrimPrefix(status.ContainerID, "containerd://")
+	_, err := output(exec.Command("ctr", "--namespace=k8s.io", "tasks", "kill", "--signal=SIGKILL", id))
+	Must(t, err)
+}
