@@ -1,13 +1,10 @@
 package lab
 
 import (
-	"context"
 	"fmt"
 	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -15,37 +12,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 	"sigs.k8s.io/yaml"
-
-	"github.com/serin-dev/serin/test/lab/install"
 )
 
 // GatewayFlags returns the controller's flags for provisioning Gateways from local images.
 func (l *Lab) GatewayFlags(t testing.TB) []string {
 	t.Helper()
-	flags, err := l.LoadGatewayImages(t.Context())
-	Must(t, err)
-	return flags
-}
-
-// LoadGatewayImages is GatewayFlags for callers that are not tests.
-func (l *Lab) LoadGatewayImages(ctx context.Context) (flags []string, err error) {
-	dir, err := binaries()
-	if err != nil {
-		return nil, err
-	}
-	traefik, err := install.Program(ctx, "traefik")
-	if err != nil {
-		return nil, err
-	}
-	for role, binary := range map[string]string{"proxy": traefik, "agent": filepath.Join(dir, "serin")} {
-		name := "localhost/" + filepath.Base(binary) + ":dev"
-		load, _ := l.images.LoadOrStore(name, sync.OnceValue(func() error { return l.loadImage(name, binary) }))
-		if err := load.(func() error)(); err != nil {
-			return nil, err
-		}
-		flags = append(flags, "-gateway-"+role+"-image="+name)
-	}
-	return flags, nil
+	return []string{"-gateway-proxy-image=" + l.TraefikImage(t), "-gateway-agent-image=" + l.SerinImage(t)}
 }
 
 // CreateClass creates GatewayParameters with that spec, and a class of Serin's that names them.

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 	"sigs.k8s.io/gateway-api/pkg/consts"
 
@@ -30,6 +31,9 @@ func (r *reconciler) reconcileClasses(ctx context.Context) error {
 	defer s.Close()
 	var list gatewayv1.GatewayClassList
 	if err := s.List(ctx, &list); kube.IsMissingCRD(err) {
+		return nil
+	} else if apierrors.IsForbidden(err) {
+		log.FromContext(ctx).Info("No Gateway will be provisioned: the controller may not list GatewayClasses. Grant that and restart it to turn this on")
 		return nil
 	} else if err != nil {
 		return err
