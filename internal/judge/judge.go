@@ -170,6 +170,7 @@ func (j judging) heat(window []Frame) *v1beta1.JudgeFuse {
 // consume feeds a complete window to the checks and moves the cursor past it.
 func (j judging) consume(w Frame) {
 	j.Cursor = &metav1.MicroTime{Time: w.End}
+	j.Recent = remember(j.Recent, w)
 	when := j.eraOf(w)
 	if when == earlierStep || when == thisStep {
 		j.compare(w, when)

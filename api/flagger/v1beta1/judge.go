@@ -193,6 +193,31 @@ type JudgeStatus struct {
 	// The errors check, then up to two latency checks.
 	// +listType=atomic
 	Checks []JudgeCheck `json:"checks,omitempty"`
+	// The last 40 windows, oldest first. They are for plots: no verdict reads them.
+	// +listType=atomic
+	Recent []JudgeWindow `json:"recent,omitempty"`
+}
+
+// JudgeWindow is what both versions served in one window.
+type JudgeWindow struct {
+	// When the window ended.
+	End metav1.Time `json:"end"`
+	// What the canary served.
+	// +optional
+	Canary Served `json:"canary,omitzero"`
+	// What the primary served.
+	// +optional
+	Primary Served `json:"primary,omitzero"`
+}
+
+// Served sums up one version's requests.
+type Served struct {
+	// All requests.
+	Total int64 `json:"total,omitempty"`
+	// The requests that failed.
+	Failed int64 `json:"failed,omitempty"`
+	// The 90th percentile of their durations, in seconds. Absent without a histogram.
+	P90 float64 `json:"p90,omitempty"`
 }
 
 // JudgeFuse is the evidence that the canary fails far more than the primary.
