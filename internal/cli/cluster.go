@@ -10,6 +10,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
@@ -24,15 +25,19 @@ type connection struct {
 	namespace string
 }
 
-func connect(flags *genericclioptions.ConfigFlags) (connection, error) {
-	namespace, _, err := flags.ToRawKubeConfigLoader().Namespace()
+func loadConfig(flags *genericclioptions.ConfigFlags) (config *rest.Config, namespace string, err error) {
+	namespace, _, err = flags.ToRawKubeConfigLoader().Namespace()
 	if clientcmd.IsEmptyConfig(err) {
 		err = fmt.Errorf("there is no cluster to talk to: set KUBECONFIG or --kubeconfig")
 	}
-	if err != nil {
-		return connection{}, err
+	if err == nil {
+		config, err = flags.ToRESTConfig()
 	}
-	config, err := flags.ToRESTConfig()
+	return config, namespace, err
+}
+
+func connect(flags *genericclioptions.ConfigFlags) (connection, error) {
+	config, namespace, err := loadConfig(flags)
 	if err != nil {
 		return connection{}, err
 	}

@@ -28,6 +28,7 @@ func NewRoot() *cobra.Command {
 		newControllerCommand(),
 		newAgentCommand(),
 		newCRDsCommand(),
+		newDashboardCommand(),
 		newLoadtesterCommand(),
 		newPortsCommand(),
 		newSimulateCommand(),

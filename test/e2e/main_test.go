@@ -2,16 +2,25 @@
 package e2e
 
 import (
+	"context"
+	"log"
 	"os"
 	"testing"
 
 	"github.com/serin-dev/serin/test/lab"
+	"github.com/serin-dev/serin/test/lab/install"
 )
 
 // cluster is shared by every test here. Each test keeps to a namespace and a controller of its own.
 var cluster *lab.Lab
 
 func TestMain(m *testing.M) {
+	// The lab has no network, so the browser is installed before it is sealed.
+	if install.CanRunNode() == nil {
+		if err := install.FromDebian(context.Background(), "chromedriver", "chromium-driver"); err != nil {
+			log.Fatal(err)
+		}
+	}
 	os.Exit(lab.RunTests(func(l *lab.Lab) int {
 		cluster = l
 		return m.Run()

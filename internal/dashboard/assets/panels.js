@@ -1,0 +1,95 @@
+// The parts of the release page. Each turns data into elements.
+import { ago, badge, count, h, meter, note, sentence, span } from "./dom.js";
+
+const tones = {
+  Passed: "good", Breached: "bad", NoData: "warn", SourceBroken: "warn",
+  Clear: "good", Suspect: "warn", Worse: "bad", Broken: "bad",
+  Promoted: "good", RolledBack: "bad", Undone: "warn",
+};
+const toned = (word) => badge(tones[word] ?? "plain", word);
+
+function table(headings, rows) {
+  return h("table", {},
+    h("thead", {}, h("tr", {}, headings.map((text) => h("th", { scope: "col" }, text)))),
+    h("tbody", {}, rows.map((cells) => h("tr", {}, cells.map((cell) => h("td", {}, cell))))));
+}
+
+export function drawTimeline(steps) {
+  if (!steps) return note("The Canary's steps cannot be worked out from its spec.");
+  return h("ol", { class: "timeline" }, steps.map(({ state, text }, i) =>
+    h("li", { class: state, "aria-current": state === "current" && "step" },
+      h("span", { class: "dot", "aria-label": state === "done" && "done" }, state === "done" ? "✓" : i + 1), sentence(text))));
+}
+
+function drawSide(side, share, { revision, images = [], pods }) {
+  return h("div", { class: `side ${side}` },
+    h("span", { class: `key ${side}` }, `${side} `, h("b", {}, share)),
+    revision && h("small", {}, h("code", {}, revision), pods && ` · ${pods.Available} of ${pods.Desired} pods`),
+    revision && images.map((image) => h("small", {}, image)));
+}
+
+export function drawSplit(weight, traffic, primary, canary) {
+  const byWeight = traffic === `${weight}%` || traffic === "no traffic";
+  return [
+    h("div", { class: "sides" }, drawSide("canary", traffic, canary), drawSide("primary", byWeight ? `${100 - weight}%` : "the rest", primary)),
+    meter(weight),
+  ];
+}
+
+function tally({ bad = 0, total = 0 } = {}) {
+  return total > 0 ? [h("b", {}, `${Number(((100 * bad) / total).toPrecision(3))}%`), h("small", {}, `${count(bad)} of ${count(total)}`)] : "–";
+}
+
+export function drawVerdict(judge, mode) {
+  const role = { Advise: "Advises; only its fuse acts", Enforce: "Decides the release", Off: "Off" }[mode];
+  const title = h("div", { class: "title" }, h("h2", {}, "Verdict"), judge?.verdict && toned(judge.verdict), h("small", {}, role));
+  if (!judge) return [title, note(mode === "Off" ? "The judge is off for this Canary." : "The judge compares the versions once both serve traffic.")];
+  const compared = (judge.checks ?? []).filter((check) => check.canary?.total);
+  const label = (check) => (check.bound ? `Slower than ${Number((check.bound * 1000).toPrecision(3))} ms` : "Failed");
+  return [
+    title,
+    h("p", {}, sentence(judge.message)),
+    judge.error && h("p", { class: "warn" }, `Its source cannot be read: ${judge.error}`),
+    compared.length > 0 && table(["Requests", "Canary", "Primary"], compared.map((check) => [label(check), tally(check.canary), tally(check.primary)])),
+    judge.source && h("small", {}, judge.source),
+  ];
+}
+
+export function drawChecks(checks = [], failed, threshold) {
+  return [
+    h("div", { class: "title" }, h("h2", {}, "Checks"),
+      checks.length + failed > 0 && h("small", { class: failed > 0 && "bad" }, `${failed} failed, of the ${threshold} that end a release`)),
+    checks.length === 0 ? note("No metric has been read.") : table(["Metric", "Value", "Outcome"], checks.map((check) => [
+      [check.name, [check.source, check.message].map((text) => text && h("small", {}, text))],
+      [h("b", {}, check.value ?? "–"), h("small", {}, check.bound)],
+      toned(check.outcome),
+    ])),
+  ];
+}
+
+function drawLine(line) {
+  return h({ "+": "ins", "-": "del" }[line[0]] ?? "span", {}, `${line[0]} ${line.slice(1)}`);
+}
+
+export function drawDiff({ from, to, files, secrets, absent }) {
+  const title = h("div", { class: "title" }, h("h2", {}, "Change"), from && h("small", {}, h("code", {}, from), " → ", h("code", {}, to)));
+  if (absent) return [title, note(absent)];
+  return [
+    title,
+    files?.map(({ name, hunks }) => h("div", { class: "file" }, h("h3", {}, name),
+      hunks?.map((hunk) => h("pre", {}, hunk.map(drawLine))) ?? note("It changed, and is too long to compare."))),
+    !files && note("The template and the ConfigMaps are the same."),
+    secrets && note(`Secrets are never read, so a change in ${secrets.join(" or ")} is not shown.`),
+  ];
+}
+
+export function drawHistory(history = []) {
+  return [
+    h("h2", {}, "History"),
+    history.length === 0 ? note("Nothing has ended yet.") : h("ol", { class: "history" }, history.map((ending) => h("li", {},
+      h("div", { class: "title" }, toned(ending.outcome), h("code", {}, ending.revision),
+        h("small", {}, ago(ending.endedAt), ` · took ${span(Date.parse(ending.endedAt) - Date.parse(ending.startedAt))}`)),
+      h("p", {}, sentence(ending.message)),
+      h("small", {}, ending.images?.join(", "))))),
+  ];
+}

@@ -1,0 +1,93 @@
+// The page of one Canary.
+import { get, repeat } from "./api.js";
+import { drawCommands } from "./commands.js";
+import { ago, h, phaseBadge, put, region, sentence, trouble } from "./dom.js";
+import { drawChecks, drawDiff, drawHistory, drawSplit, drawTimeline, drawVerdict } from "./panels.js";
+import { errors, latency, plot } from "./plot.js";
+
+// The fuse blows before its window closes, so its counts are the last point.
+function windowsOf({ judge, history, release, lastTransitionTime }) {
+  const recent = judge?.recent ?? [];
+  if (judge?.verdict !== "Broken" || !judge.fuse) return recent;
+  const served = ({ bad, total } = {}) => ({ failed: bad, total });
+  const end = (!release && history?.[0]?.endedAt) || lastTransitionTime;
+  return [...recent, { end, canary: served(judge.fuse.canary), primary: served(judge.fuse.primary) }];
+}
+
+function whyNoPlot({ judgeMode, status }) {
+  if (judgeMode === "Off") return "The plots come from the judge, which is off.";
+  if (status.judge?.error) return "The judge's source cannot be read.";
+  return status.release ? "A point is added for each 15 s in which both versions serve like clients." : "The next release is plotted here.";
+}
+
+function sidesOf({ status: { revisions = {}, release, history = [] }, primaryPods, canaryPods }) {
+  const images = history.find((ending) => ending.revision === revisions.promoted)?.images;
+  return [{ revision: revisions.promoted, images, pods: primaryPods }, { revision: release?.revision, images: release?.images, pods: canaryPods }];
+}
+
+function drawNow(summary, warning, startedAt) {
+  return [h("p", {}, sentence(summary), startedAt && h("small", {}, "began ", ago(startedAt))), warning && h("p", { class: "warn" }, sentence(warning))];
+}
+
+export function showRelease(main, signal, namespace, name) {
+  const path = `canaries/${encodeURIComponent(namespace)}/${encodeURIComponent(name)}`;
+  const show = {};
+  const part = (id, className, draw) => {
+    const element = h("div", { id, class: className });
+    show[id] = region(element, draw);
+    return element;
+  };
+  const plots = [plot(errors), plot(latency)];
+  show.plots = region(h("div"), (windows, why) => plots.forEach((each) => each.show(windows, why)));
+  const body = h("div", { class: "release", hidden: true },
+    h("section", { class: "card wide progress", "aria-label": "Progress" },
+      part("now", "now", drawNow), part("timeline", "", drawTimeline), part("split", "split", drawSplit)),
+    plots.map((each) => each.element),
+    part("verdict", "card", drawVerdict), part("checks", "card", drawChecks),
+    part("diff", "card", drawDiff), part("history", "card", drawHistory));
+
+  document.title = `${name} · Serin`;
+  put(main,
+    h("nav", { "aria-label": "Breadcrumb" }, h("a", { href: "#/" }, "Canaries"), " / ", h("a", { href: `#/?${new URLSearchParams({ namespace })}` }, namespace)),
+    h("div", { class: "heading" },
+      h("h1", {}, name),
+      part("phase", "phase", (phase, health, target) => [phaseBadge({ phase, health }), h("small", {}, target)]),
+      part("commands", "commands", (commands, maySteer) => drawCommands(path, name, commands, maySteer))),
+    body);
+
+  let access, compared;
+  async function loadDiff(change, round) {
+    if (!change) return show.diff({ absent: "There is only one revision so far." });
+    if (compared === JSON.stringify(change)) return;
+    try {
+      const diff = await get(`${path}/diff`, round);
+      compared = JSON.stringify({ from: diff.from, to: diff.to });
+      show.diff(diff);
+    } catch (error) {
+      if (error.status === 403) compared = JSON.stringify(change);
+      if (!round.aborted) show.diff({ ...change, absent: `The revisions cannot be read: ${error.message}` });
+    }
+  }
+
+  repeat(signal, 1000, async (round) => {
+    access ??= await get(`${path}/access`, round);
+    const page = await get(path, round).catch((error) => {
+      if (error.status === 404) body.hidden = true;
+      show.commands([], false);
+      throw error;
+    });
+    const { status } = page;
+    trouble();
+    body.hidden = false;
+    show.phase(page.phase, page.health, page.target);
+    show.commands(page.commands, access.steer);
+    show.now(page.summary, status.conditions?.find((c) => c.type === "Warning")?.message, status.release?.startedAt);
+    show.timeline(page.timeline);
+    show.split(page.weight, page.traffic, ...sidesOf(page));
+    show.plots(windowsOf(status), whyNoPlot(page));
+    show.verdict(status.judge ?? null, page.judgeMode);
+    show.checks(status.checks, status.failedChecks, page.threshold);
+    show.history(status.history);
+    await loadDiff(page.change, round);
+  });
+}

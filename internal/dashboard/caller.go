@@ -1,0 +1,106 @@
+package dashboard
+
+import (
+	"net/http"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	authenticationv1 "k8s.io/api/authentication/v1"
+	authorizationv1 "k8s.io/api/authorization/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/transport"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/serin-dev/serin/api/flagger/v1beta1"
+	"github.com/serin-dev/serin/api/serin/v1alpha1"
+	"github.com/serin-dev/serin/internal/kube"
+)
+
+// connector returns a client with the rights of a request's caller.
+type connector func(*http.Request) (client.WithWatch, error)
+
+func newConnector(options Options) (connector, error) {
+	config := rest.CopyConfig(options.Config)
+	if options.RequireToken {
+		config = rest.AnonymousClientConfig(config)
+	}
+	config.QPS, config.UserAgent, config.WarningHandler = -1, "serin-dashboard", rest.NoWarnings{}
+	shared, err := rest.TransportFor(config)
+	if err != nil {
+		return nil, err
+	}
+	mapper := newMapper()
+	return func(r *http.Request) (client.WithWatch, error) {
+		through := shared
+		if options.RequireToken {
+			words := strings.Fields(r.Header.Get("Authorization"))
+			if len(words) != 2 || !strings.EqualFold(words[0], "Bearer") {
+				return nil, &failure{http.StatusUnauthorized, "a Kubernetes bearer token is needed"}
+			}
+			through = transport.NewBearerAuthRoundTripper(words[1], shared)
+		}
+		return client.NewWithWatch(config, client.Options{Scheme: kube.Scheme, Mapper: mapper, HTTPClient: &http.Client{Transport: through}})
+	}, nil
+}
+
+// newMapper lists every kind that the dashboard uses, so that it needs no
+// discovery and cannot read a Secret.
+func newMapper() meta.RESTMapper {
+	mapper := meta.NewDefaultRESTMapper(nil)
+	for _, kind := range []client.Object{
+		&v1beta1.Canary{}, &v1alpha1.CanaryCommand{}, &appsv1.Deployment{}, &appsv1.DaemonSet{}, &appsv1.ControllerRevision{}, &corev1.ConfigMap{},
+	} {
+		mapper.Add(kube.KindOf(kind), meta.RESTScopeNamespace)
+	}
+	mapper.Add(kube.KindOf(&authenticationv1.SelfSubjectReview{}), meta.RESTScopeRoot)
+	mapper.Add(kube.KindOf(&authorizationv1.SelfSubjectAccessReview{}), meta.RESTScopeRoot)
+	return mapper
+}
+
+type session struct {
+	User string `json:"user"`
+	// Namespace is where the fleet view opens. Empty is everywhere.
+	Namespace string `json:"namespace"`
+}
+
+func (s *server) session(w http.ResponseWriter, r *http.Request, c client.WithWatch) error {
+	var who authenticationv1.SelfSubjectReview
+	if err := c.Create(r.Context(), &who); apierrors.IsUnauthorized(err) && !s.RequireToken {
+		return &failure{http.StatusBadGateway, "the cluster refused your kubeconfig's credentials: log in again"}
+	} else if client.IgnoreNotFound(err) != nil { // Clusters before 1.28 cannot say.
+		return err
+	}
+	everywhere, err := may(r, c, authorizationv1.ResourceAttributes{Verb: "list", Group: v1beta1.GroupVersion.Group, Resource: "canaries"})
+	if err != nil {
+		return err
+	}
+	answer := session{User: who.Status.UserInfo.Username}
+	if s.Narrow || !everywhere {
+		answer.Namespace = s.Namespace
+		if account, ok := strings.CutPrefix(answer.User, "system:serviceaccount:"); ok && !s.Narrow && s.RequireToken {
+			answer.Namespace, _, _ = strings.Cut(account, ":")
+		}
+	}
+	reply(w, http.StatusOK, answer)
+	return nil
+}
+
+// showAccess lets the page grey out its buttons. The API server still decides each command.
+func showAccess(w http.ResponseWriter, r *http.Request, c client.WithWatch) error {
+	allowed, err := may(r, c, authorizationv1.ResourceAttributes{
+		Verb: "create", Group: v1alpha1.GroupVersion.Group, Resource: "canarycommands", Namespace: keyOf(r).Namespace,
+	})
+	if err == nil {
+		reply(w, http.StatusOK, map[string]bool{"steer": allowed})
+	}
+	return err
+}
+
+func may(r *http.Request, c client.Client, what authorizationv1.ResourceAttributes) (bool, error) {
+	review := &authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &what}}
+	err := c.Create(r.Context(), review)
+	return review.Status.Allowed, err
+}

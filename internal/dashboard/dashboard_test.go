@@ -1,0 +1,54 @@
+package dashboard
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"sigs.k8s.io/yaml"
+
+	"github.com/serin-dev/serin/api/flagger/v1beta1"
+	"github.com/serin-dev/serin/internal/workload"
+)
+
+func TestPageFollowsTheStatus(t *testing.T) {
+	const releasing = "phase: Progressing, revisions: {promoted: a, target: b}, release: {revision: b, "
+	for status, want := range map[string]string{
+		"": "attention [] { }",
+		"phase: Initialized, revisions: {promoted: a, target: a}":              "steady [] { }",
+		"phase: Succeeded, revisions: {promoted: b, target: b, previous: [a]}": "steady [{Undo b}] {a b}",
+		"phase: Failed, revisions: {promoted: a, target: b, rejected: b}":      "attention [{Retry b}] {a b}",
+		releasing + "stage: Analysing, step: 1}":                               "releasing [{Pause b} {Promote b} {Abort b}] {a b}",
+		releasing + "stage: Analysing, step: 1, paused: true}":                 "releasing [{Resume b} {Promote b} {Abort b}] {a b}",
+		releasing + "stage: Analysing, step: 2}":                               "releasing [{Resume b} {Promote b} {Abort b}] {a b}",
+		releasing + "stage: Analysing, step: 2, resumed: true}":                "releasing [{Pause b} {Promote b} {Abort b}] {a b}",
+		releasing + "stage: Held}, conditions: [{type: Stalled}]":              "attention [{Retry b} {Promote b} {Abort b}] {a b}",
+		releasing + "stage: Promoting, verdict: {outcome: Promoted}}":          "releasing [{Abort b}] {a b}",
+		releasing + "stage: Draining, verdict: {outcome: RolledBack}}":         "releasing [] {a b}",
+	} {
+		canary := &v1beta1.Canary{}
+		text := "{spec: {analysis: {steps: [{weight: 5}, {pause: true}]}}, status: {" + status + "}}"
+		if err := yaml.UnmarshalStrict([]byte(text), canary); err != nil {
+			t.Fatal(err)
+		}
+		if got := fmt.Sprint(rowOf(canary).Health, " ", offer(canary), " ", changeOf(canary.Status)); got != want {
+			t.Errorf("%s: got %s, want %s", status, got, want)
+		}
+	}
+}
+
+func TestCompare(t *testing.T) {
+	long := strings.Repeat("x\n", maxDiffLines)
+	from := workload.Description{Template: "1\n2\n3\n4\nold\n5", Configs: map[string]string{"c/gone": "g", "c/same": "s", "c/long": long}}
+	to := workload.Description{Template: "1\n2\n3\n4\nnew\n5", Configs: map[string]string{"c/empty": "", "c/same": "s", "c/long": long + "y"}}
+	want := []fileDiff{
+		{"Template", [][]string{{" 2", " 3", " 4", "-old", "+new", " 5"}}},
+		{"ConfigMap c/empty", [][]string{{"+"}}},
+		{"ConfigMap c/gone", [][]string{{"-g"}}},
+		{"ConfigMap c/long", nil},
+	}
+	if diff := cmp.Diff(want, compare(from, to)); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
+}

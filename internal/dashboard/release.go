@@ -1,0 +1,52 @@
+package dashboard
+
+import (
+	"net/http"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/serin-dev/serin/api/flagger/v1beta1"
+	"github.com/serin-dev/serin/internal/steer"
+)
+
+// page is all that the release page shows but the diff. It leaves out the
+// spec, whose hooks may hold credentials.
+type page struct {
+	row
+	Target      string               `json:"target"`
+	Traffic     string               `json:"traffic"`
+	Timeline    []steer.Step         `json:"timeline"`
+	Threshold   int32                `json:"threshold"`
+	JudgeMode   v1beta1.JudgeMode    `json:"judgeMode"`
+	CanaryPods  *steer.Pods          `json:"canaryPods"`
+	PrimaryPods *steer.Pods          `json:"primaryPods"`
+	Commands    []command            `json:"commands"`
+	Change      change               `json:"change,omitzero"`
+	Status      v1beta1.CanaryStatus `json:"status"`
+}
+
+func showRelease(w http.ResponseWriter, r *http.Request, c client.WithWatch) error {
+	view, err := steer.Look(r.Context(), c, keyOf(r))
+	if err == nil {
+		reply(w, http.StatusOK, pageOf(view))
+	}
+	return err
+}
+
+func pageOf(view steer.View) page {
+	canary := view.Canary
+	var traffic v1beta1.Traffic
+	if canary.Status.Traffic != nil {
+		traffic = canary.Status.Traffic.Traffic
+	}
+	// By replicas, the weight reached may not be the one asked for.
+	if canary.Status.CanaryWeight > 0 {
+		traffic.Weight = canary.Status.CanaryWeight
+	}
+	return page{
+		row: rowOf(canary), Target: canary.Spec.TargetRef.Kind + " " + canary.Spec.TargetRef.Name,
+		Traffic: steer.DescribeTraffic(traffic), Timeline: steer.Timeline(canary), Threshold: canary.Threshold(),
+		JudgeMode: canary.Judge().Mode, CanaryPods: view.Target, PrimaryPods: view.Primary,
+		Commands: offer(canary), Change: changeOf(canary.Status), Status: canary.Status,
+	}
+}
