@@ -199,8 +199,9 @@ func TestStateDependsOnlyOnTheFrames(t *testing.T) {
 	if diff := cmp.Diff(s.state, stored); diff != "" {
 		t.Errorf("in memory against stored:\n%s", diff)
 	}
-	if changes > 14 || len(data) > 1200 {
-		t.Errorf("the state changed %d times in 12 windows, and takes %d bytes", changes, len(data))
+	series, _ := json.Marshal(stored.Recent)
+	if changes > 14 || len(data)-len(series) > 1200 || len(series) > 140*len(stored.Recent) {
+		t.Errorf("the state changed %d times in 12 windows, and takes %d bytes, %d of them for plots", changes, len(data), len(series))
 	}
 }
 

@@ -2165,6 +2165,54 @@ spec:
                   message:
                     description: The verdict as a sentence, with its counts.
                     type: string
+                  recent:
+                    description: 'The last 40 windows, oldest first. They are for
+                      plots: no verdict reads them.'
+                    items:
+                      description: JudgeWindow is what both versions served in one
+                        window.
+                      properties:
+                        canary:
+                          description: What the canary served.
+                          properties:
+                            failed:
+                              description: The requests that failed.
+                              format: int64
+                              type: integer
+                            p90:
+                              description: The 90th percentile of their durations,
+                                in seconds. Absent without a histogram.
+                              type: number
+                            total:
+                              description: All requests.
+                              format: int64
+                              type: integer
+                          type: object
+                        end:
+                          description: When the window ended.
+                          format: date-time
+                          type: string
+                        primary:
+                          description: What the primary served.
+                          properties:
+                            failed:
+                              description: The requests that failed.
+                              format: int64
+                              type: integer
+                            p90:
+                              description: The 90th percentile of their durations,
+                                in seconds. Absent without a histogram.
+                              type: number
+                            total:
+                              description: All requests.
+                              format: int64
+                              type: integer
+                          type: object
+                      required:
+                      - end
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
                   since:
                     description: Since when both versions have served like clients.
                     format: date-time
