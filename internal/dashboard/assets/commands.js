@@ -1,6 +1,6 @@
 // The command buttons.
 import { post } from "./api.js";
-import { h, note, sentence, toast } from "./dom.js";
+import { h, note, toast } from "./dom.js";
 
 // What each command does that cannot be taken back by another click.
 const warnings = {
@@ -32,7 +32,7 @@ async function send(button, path, name, command) {
   if (button.ariaBusy || (warnings[command.action] && !(await confirmed(name, command)))) return;
   button.ariaBusy = "true";
   try {
-    toast(sentence((await post(`${path}/commands`, command)).message), "good");
+    toast((await post(`${path}/commands`, command)).message, "good");
   } catch (error) {
     toast(`${command.action}: ${error.message}`, "bad");
   } finally {

@@ -49,7 +49,9 @@ export function span(milliseconds) {
 
 const since = (time) => `${span(Date.now() - Date.parse(time))} ago`;
 
-export const ago = (time) => time && h("time", { datetime: time, title: new Date(time).toLocaleString() }, since(time));
+const dates = new Intl.DateTimeFormat([], { dateStyle: "medium", timeStyle: "medium" });
+
+export const ago = (time) => time && h("time", { datetime: time, title: dates.format(new Date(time)) }, since(time));
 
 export function refreshTimes() {
   for (const time of document.querySelectorAll("time")) {
@@ -60,7 +62,9 @@ export function refreshTimes() {
 
 export const count = (number) => number.toLocaleString("en");
 
-export const sentence = (text = "") => text.charAt(0).toUpperCase() + text.slice(1);
+// Gives a message a capital, unless it starts with a name, and sets its `commands` as code.
+export const sentence = (text = "") =>
+  text.replace(/^[a-z](?=[a-z]*( |$))/, (c) => c.toUpperCase()).split(/`([^`]+)`/).map((part, i) => (i % 2 ? h("code", {}, part) : part));
 
 export const note = (...text) => h("p", { class: "note" }, text);
 
@@ -74,7 +78,8 @@ export function trouble(text = "") {
 let toastTimer;
 
 export function toast(text, tone) {
-  const element = Object.assign(document.getElementById("toast"), { textContent: text, className: tone });
+  const element = Object.assign(document.getElementById("toast"), { className: tone });
+  put(element, sentence(text));
   clearTimeout(toastTimer);
   toastTimer = setTimeout(() => put(element), tone === "bad" ? 15000 : 6000);
 }

@@ -2,7 +2,7 @@
 import { lines, repeat } from "./api.js";
 import { ago, count, h, meter, note, phaseBadge, put, sentence, trouble } from "./dom.js";
 
-const pageSize = 100;
+const pageSize = 50;
 const groups = { "": "All", attention: "Need attention", releasing: "Releasing", steady: "Steady" };
 const order = Object.keys(groups);
 const keyOf = (row) => `${row.namespace}/${row.name}`;

@@ -26,7 +26,10 @@ function sidesOf({ status: { revisions = {}, release, history = [] }, primaryPod
 }
 
 function drawNow(summary, warning, startedAt) {
-  return [h("p", {}, sentence(summary), startedAt && h("small", {}, "began ", ago(startedAt))), warning && h("p", { class: "warn" }, sentence(warning))];
+  return [
+    h("p", {}, h("span", {}, sentence(summary)), startedAt && h("small", {}, "began ", ago(startedAt))),
+    warning && h("p", { class: "warn" }, sentence(warning)),
+  ];
 }
 
 export function showRelease(main, signal, namespace, name) {
