@@ -92,7 +92,9 @@ func (p *pods) observeTarget(ctx context.Context, s *Snapshot) error {
 	if err = errors.Join(labelErr, err); err != nil {
 		return err
 	}
-	s.State.Configs = checksums(configs)
+	if p.TrackConfigs {
+		s.State.Configs = checksums(configs)
+	}
 	r := &revision{Template: template, Configs: configs, Label: s.Selector, Selector: s.Target.Selector, Rollout: rolloutOf(p.target)}
 	p.current = r.identified()
 	s.State.Target.Revision = p.current.id

@@ -85,6 +85,22 @@ spec:
 	r.equal("revision", r.state().Target.Revision, v1beta1.Revision("f65fb4c75e"))
 }
 
+func TestWorkloadWithoutConfigTracking(t *testing.T) {
+	r := newWorkloadRig(t, "Deployment", workloadSettings+workloadDeployment("shop", workloadUsesSettings))
+	snapshot, err := workload.Observe(t.Context(), r.api.Live, r.canary, workload.Options{SelectorLabels: []string{"app"}})
+	lab.Must(t, err)
+	changes, err := snapshot.Plan(t.Context(), release.WorkloadWant{Primary: snapshot.State.Target.Revision})
+	lab.Must(t, err)
+	lab.Must(t, r.api.Commit(t.Context(), changes))
+	r.expect("Deployment/shop-primary", "{..envFrom..name}", "settings key")
+
+	// The command line has only the status to tell it that tracking is off.
+	r.canary.Status.TrackedConfigs = snapshot.State.Configs
+	current, _, err := workload.Current(t.Context(), r.api.Live, r.canary)
+	lab.Must(t, err)
+	r.equal("the command line's revision", current, snapshot.State.Target.Revision)
+}
+
 func TestWorkloadPromotionKeepsWhatOthersWrote(t *testing.T) {
 	// A repeated variable is legal, though a server-side apply would refuse it.
 	r := newWorkloadRig(t, "Deployment", workloadDeployment("shop", `env: [{name: A, value: "1"}, {name: A, value: "2"}]`))
