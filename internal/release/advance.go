@@ -80,13 +80,11 @@ func (m *machine) rollbackSignalled() bool {
 // loseCanary takes traffic off a canary with no pod to serve it. If pods come
 // back in time the steps start over, since the old ones proved nothing good.
 func (m *machine) loseCanary() {
-	release, live, held := m.status.Release, m.status.Traffic.Weight > 0, m.inStage(v1beta1.StageHeld)
+	release, held := m.status.Release, m.inStage(v1beta1.StageHeld)
 	cause := "the canary has no available pod"
 	m.warn(ReasonCanaryLost, "%s, so its traffic goes back to the primary", cause)
-	if live {
-		m.status.FailedChecks++
-	}
-	if held || live && m.status.FailedChecks >= m.spec.Threshold {
+	m.status.FailedChecks++
+	if held || m.status.FailedChecks >= m.spec.Threshold {
 		m.rollBack(ReasonCanaryLost, cause)
 		return
 	}
@@ -166,13 +164,8 @@ func (m *machine) passGate(hook v1beta1.HookType, result Result) bool {
 func (m *machine) scale() {
 	release := m.status.Release
 	next, more := m.nextStep()
-	// A primary that stops all its pods to roll must first be relieved.
-	relieve := !more && m.obs.Target.Recreates && m.spec.Splits
-	if relieve {
-		next.Traffic.Weight = 100
-	}
 	release.CanaryReplicas = max(release.CanaryReplicas, m.sizeFor(next.Traffic))
-	if !m.clearToAdvance() || relieve && !m.relievePrimary() {
+	if !m.clearToAdvance() {
 		if m.inStage(v1beta1.StageScaling) && !m.dark() && m.round() == roundFailed && m.inStage(v1beta1.StageScaling) {
 			due := release.DueAt
 			m.enter(v1beta1.StageAnalysing)
@@ -201,11 +194,6 @@ func (m *machine) clearToAdvance() bool {
 		return true
 	}
 	return false
-}
-
-func (m *machine) relievePrimary() bool {
-	m.setTraffic(v1beta1.Traffic{Weight: 100})
-	return m.drained()
 }
 
 func (m *machine) takeStep(next Step) {
@@ -257,7 +245,7 @@ func (m *machine) analyse() {
 	}
 	// A pause ahead of all traffic has nothing to measure.
 	if step.Pause && m.dark() {
-		if release.FirstTrafficAt = nil; !paused && m.reached(end) {
+		if release.FirstTrafficAt = nil; !paused && m.reached(end) && (release.DueAt == nil || m.reached(release.DueAt.Time)) {
 			m.enter(v1beta1.StageGating)
 		}
 		return

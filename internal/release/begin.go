@@ -26,6 +26,10 @@ func (m *machine) noticeRevision() {
 		m.abandon()
 	case m.inStage(v1beta1.StageStranded) && m.concluded() && target != release.Revision && target == revisions.Promoted:
 		m.enter(v1beta1.StageReturning)
+	case m.inStage(v1beta1.StageReturning) && !m.concluded() && !m.primaryServes() && m.pending() && target != release.Revision:
+		// Traffic cannot go back, and this revision may be what mends the primary.
+		m.conclude()
+		m.begin()
 	case (release == nil || m.concluded()) && m.pending() && m.obs.Problem == nil:
 		if release != nil || !m.obs.Target.Paused {
 			m.begin()
@@ -101,7 +105,10 @@ func (m *machine) idle() {
 	if m.obs.Primary.Exists && m.obs.Scaling == ByReplicas && (!m.obs.Autoscaled || m.status.PrimaryReplicas == 0) {
 		m.status.PrimaryReplicas = m.obs.Primary.Desired
 	}
-	if m.pending() && m.obs.Target.Paused {
+	if m.obs.Target.OwnPause {
+		// A Canary that was deleted in mid-release left it behind.
+		m.want.TargetPaused = new(false)
+	} else if m.pending() && m.obs.Target.Paused {
 		m.stall = &problem.Problem{Reason: ReasonTargetPaused, Message: "the target has a new revision but is paused: " +
 			"run `kubectl rollout resume " + strings.ToLower(m.spec.Workload) + "` to release it"}
 	}
@@ -126,10 +133,10 @@ func (m *machine) clearTarget() bool {
 		return true
 	}
 	if !m.retreat(0) {
-		// With no primary to fall back on, the target has to roll under traffic.
-		if gone := !m.obs.Primary.Exists && m.spec.Deleting; m.primaryServes() || !gone && !m.obs.Primary.Stuck && m.stall == nil {
+		if !m.primaryLost() {
 			return false
 		}
+		// With no primary to fall back on, the target has to roll under traffic.
 		m.stall, m.want.TargetPaused = nil, new(false)
 		return !target.Paused
 	}
@@ -141,6 +148,17 @@ func (m *machine) clearTarget() bool {
 		return false
 	}
 	return true
+}
+
+// primaryLost reports whether to stop waiting for a primary with no pod. That
+// can take until the deadline only if the canary answers every request meanwhile.
+func (m *machine) primaryLost() bool {
+	primary, traffic, patience := m.obs.Primary, m.status.Traffic, m.spec.Deadline
+	if traffic.Weight < 100 || len(traffic.Match) > 0 {
+		patience = min(m.spec.Interval, patience)
+	}
+	return !m.primaryServes() &&
+		(primary.Stuck || !primary.Exists && m.spec.Deleting || m.reached(m.status.Release.WaitingSince.Add(patience)))
 }
 
 // approve asks the confirm-rollout gates, for as long as it takes.

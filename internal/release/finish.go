@@ -61,6 +61,9 @@ func (m *machine) promote() {
 		m.keepCanary()
 	}
 	m.regrowPrimary()
+	if !m.relievePrimary() {
+		return
+	}
 	if m.stored(release.Revision) {
 		m.want.Primary, m.want.Promoting = release.Revision, !undo
 		if m.resizesPrimary() {
@@ -77,6 +80,25 @@ func (m *machine) promote() {
 	if m.await("waiting for the primary: %s", lacks(primary)) || primary.Stuck && primary.Revision == release.Revision {
 		m.failPromotion(undo)
 	}
+}
+
+// relievePrimary reports whether the primary may roll. One that stops all its
+// pods to do so first gives its traffic to the canary, if there is one.
+func (m *machine) relievePrimary() bool {
+	release, all := m.status.Release, v1beta1.Traffic{Weight: 100}
+	if !m.obs.Target.Recreates || !m.spec.Splits || release.CanaryReplicas == 0 || m.obs.Primary.Revision == release.Revision {
+		return true
+	}
+	release.CanaryReplicas = max(release.CanaryReplicas, m.sizeFor(all))
+	m.keepCanary()
+	if m.growCanary() && (m.obs.Target.Paused || m.obs.Scaling != ByReplicas) {
+		m.setTraffic(all)
+		return m.drained()
+	}
+	if m.await("waiting for the canary to relieve the primary: %s", lacks(m.obs.Target)) {
+		m.rollBack(ReasonDeadline, m.overdue())
+	}
+	return false
 }
 
 func (m *machine) completePromotion(undo bool) {

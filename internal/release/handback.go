@@ -37,6 +37,11 @@ func (m *machine) restore() {
 			return
 		}
 	}
+	if target.Revision != good && target.Revision == m.status.Revisions.Rejected && target.Revision != "" && !m.obs.Pinned {
+		m.handedBack = true
+		m.warn(ReasonHandedBack, "revision %s was deleted along with the Canary, and the target has a rejected one, so it is not started", good)
+		return
+	}
 	m.want.TargetPaused, m.want.TargetScaler = new(false), new(true)
 	size := int32(1)
 	if m.obs.Scaling == ByReplicas {

@@ -90,6 +90,8 @@ type Pods struct {
 	// Lacks says why it is not ready, as in "1 of 3 pods are available".
 	Lacks  string
 	Paused bool
+	// OwnPause is set when it was Serin that paused it.
+	OwnPause bool
 	// Lingers is set when its pods have a preStop hook, and so can be removed
 	// while they have traffic.
 	Lingers bool

@@ -166,6 +166,10 @@ func (s *stage) do(verb, rest string) {
 		s.side(first).Edit(func(w *model.Workload) { w.Replicas = int32(must(strconv.ParseInt(second, 10, 32))) })
 	case "pause", "unpause":
 		s.Target.Edit(func(w *model.Workload) { w.Paused = verb == "pause" })
+	case "recreate":
+		s.Target.Recreate, s.Primary.Recreate = true, true
+	case "unstore":
+		s.Stored = nil
 	case "break":
 		s.side(first).Broken = append(s.side(first).Broken, v1beta1.Revision(second))
 	case "mend":
@@ -179,7 +183,9 @@ func (s *stage) do(verb, rest string) {
 	case "close", "open":
 		s.flipped[v1beta1.HookType(rest)] = (verb == "close") != (rest == string(v1beta1.HookRollback))
 	case "proxy":
-		s.Route.Reports = map[string]release.Acceptance{"accepts": release.Accepted, "rejects": release.Rejected, "silent": release.Unreported}[rest]
+		s.Route.Reports = map[string]release.Acceptance{
+			"accepts": release.Accepted, "rejects": release.Rejected, "silent": release.Unreported, "gone": release.Pending,
+		}[rest]
 		s.Route.Touch()
 	case "command":
 		s.command(v1beta1.Action(first), v1beta1.Revision(second))

@@ -39,6 +39,17 @@ func (m *machine) takeOver() {
 	}
 }
 
+// configEdited reports whether configuration has changed since Flagger last
+// looked. Its hash of the template cannot tell as much: it varies by version.
+func (m *machine) configEdited() bool {
+	for name, checksum := range m.status.TrackedConfigs {
+		if now, tracked := m.obs.Configs[name]; tracked && now != checksum {
+			return true
+		}
+	}
+	return false
+}
+
 func (m *machine) inherit(stage v1beta1.Stage, revision v1beta1.Revision) *v1beta1.Release {
 	release := m.newRelease(stage)
 	release.Revision, release.Images, release.CanaryReplicas = revision, m.obs.Images, m.obs.Target.Desired
@@ -52,6 +63,11 @@ func (m *machine) inheritAnalysis() {
 	release.Replicas = m.obs.Target.Desired
 	if release.Revision == status.Revisions.Promoted {
 		m.abandon()
+		return
+	}
+	if m.configEdited() {
+		m.begin()
+		status.Release.Approved = true
 		return
 	}
 	hint := max(status.Iterations, 0)
@@ -68,8 +84,11 @@ func (m *machine) inheritAnalysis() {
 
 func (m *machine) inheritFailure() {
 	status, target := &m.status, m.obs.Target
-	if target.Revision != status.Revisions.Promoted {
+	if target.Revision != status.Revisions.Promoted && !m.configEdited() {
 		status.Revisions.Rejected = target.Revision
+		if m.obs.Hash != status.LastAppliedSpec {
+			m.warn(ReasonTakenOver, "the target is taken to hold the revision that failed; if it is a fix, run `serin retry`")
+		}
 	}
 	cause := verdict(v1beta1.OutcomeRolledBack, ReasonChecksFailed, "Flagger rolled it back")
 	if m.status.Traffic.Weight == 100 || status.CanaryWeight == 100 && target.Desired > 0 {

@@ -11,8 +11,12 @@ import (
 	"github.com/serin-dev/serin/api/flagger/v1beta1"
 )
 
-// unreportedDelay stands in for the report of a proxy that gives none.
-const unreportedDelay = 2 * time.Second
+const (
+	// unreportedDelay stands in for the report of a proxy that gives none.
+	unreportedDelay = 2 * time.Second
+	// deletionPatience is how long a hand-back waits for a report.
+	deletionPatience = 30 * time.Second
+)
 
 func sameTraffic(a, b v1beta1.Traffic) bool {
 	return a.Weight == b.Weight && a.Mirror == b.Mirror && (len(a.Match)+len(b.Match) == 0 || equality.Semantic.DeepEqual(a.Match, b.Match))
@@ -55,15 +59,15 @@ func (m *machine) trackTraffic() {
 // assumedAt is when written traffic counts as applied with no proxy's word for it.
 func (m *machine) assumedAt() time.Time {
 	traffic := m.status.Traffic
-	switch m.obs.Route.Acceptance {
-	case Unreported, Silent:
+	switch acceptance := m.obs.Route.Acceptance; {
+	case acceptance == Unreported, acceptance == Silent:
 		return traffic.WrittenAt.Add(unreportedDelay)
-	case Rejected:
+	case m.spec.Deleting:
+		// The Gateway whose report is awaited may have been deleted too.
+		return traffic.WrittenAt.Add(deletionPatience)
+	case acceptance == Rejected && isDark(traffic.Traffic) && m.status.Phase != v1beta1.PhaseInitializing:
 		// A proxy that has long refused a route is not sending the canary anything.
-		if isDark(traffic.Traffic) && m.status.Phase != v1beta1.PhaseInitializing {
-			return traffic.WrittenAt.Add(m.spec.Deadline)
-		}
-	case Pending, Accepted:
+		return traffic.WrittenAt.Add(m.spec.Deadline)
 	}
 	return never
 }

@@ -11,6 +11,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 	kstatus "sigs.k8s.io/cli-utils/pkg/kstatus/status"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
@@ -171,6 +172,29 @@ func TestOthersEditsAndDriftResetNoRelease(t *testing.T) {
 		}
 		return nil
 	})
+}
+
+func TestDeletionAfterTheTargetRestoresTheUsersService(t *testing.T) {
+	r := newShopRig(t)
+	r.adopt("shop", shopPauses)
+	r.patchCanary("shop", "{revertOnDeletion: true}")
+	canary := r.await("shop", "guarded", func(c *v1beta1.Canary) bool { return len(c.Finalizers) > 0 })
+	lab.Must(t, cluster.Client.Delete(t.Context(), r.deployment("shop")))
+	r.awaitStall("shop", "TargetNotFound", "shop")
+	lab.Must(t, cluster.Client.Delete(t.Context(), canary))
+	r.awaitGone(canary)
+	shopExpect(r, "the apex", r.apexSelects("shop"), "shop")
+}
+
+func TestAPauseThatSerinLeftBehindIsLifted(t *testing.T) {
+	r := newShopRig(t)
+	r.deploy("shop")
+	pause := client.RawPatch(types.MergePatchType, []byte(`{"spec":{"paused":true}}`))
+	lab.Must(t, cluster.Client.Patch(t.Context(), r.deployment("shop"), pause, client.FieldOwner("serin")))
+	r.createCanary("shop", "shop", "web", shopPauses)
+	r.awaitPhase("shop", v1beta1.PhaseInitialized)
+	r.push("shop", "shop:v2")
+	r.awaitStage("shop", v1beta1.StageAnalysing)
 }
 
 func (r *shopRig) metrics() string {

@@ -1,10 +1,12 @@
 package canary
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
 	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -12,7 +14,6 @@ import (
 
 	"github.com/serin-dev/serin/api/flagger/v1beta1"
 	"github.com/serin-dev/serin/internal/kube"
-	"github.com/serin-dev/serin/internal/problem"
 	"github.com/serin-dev/serin/internal/release"
 	"github.com/serin-dev/serin/internal/router"
 )
@@ -22,21 +23,28 @@ const finalizer = "finalizer.flagger.app"
 // needsFinalizer adds to a hand-back the routing that the garbage collector
 // cannot reach. On a deletion with no hand-back, it removes that routing.
 func (p *pass) needsFinalizer(ctx context.Context, s *scene, decision release.Decision) (bool, error) {
-	if p.canary.Spec.Malformed != "" {
-		return hasFinalizer(p.canary), nil
-	}
 	remover, ok := s.router.(router.Remover)
-	if s.spec.Revert || s.HandsOff || !ok || !remover.Unowned(p.routerInput(s)) {
+	unowned := ok && !s.HandsOff && remover.Unowned(p.routerInput(s))
+	switch {
+	case p.canary.Spec.Malformed != "":
+		return hasFinalizer(p.canary), nil
+	case !s.spec.Deleting:
+		return decision.Finalizer || unowned, nil
+	case s.HandsOff || s.spec.Revert && s.Target.Exists:
 		return decision.Finalizer, nil
 	}
-	if !s.spec.Deleting {
-		return true, nil
+	var batches []batch
+	if unowned {
+		plan, err := remover.Remove(ctx, p.routerInput(s))
+		batches = append(batches, batch{p.mesh.Cluster, plan.Mesh, err}, batch{p.local.Cluster, plan.Local, nil})
 	}
-	plan, err := remover.Remove(ctx, p.routerInput(s))
-	if problem.From(err) != nil {
-		err = nil
+	// The user's own Service should select the target if that is created again.
+	apex, err := kube.Find[corev1.Service](ctx, p.local, p.key.Namespace, p.canary.ApexName())
+	if s.spec.Revert && s.services != nil && apex != nil && metav1.GetControllerOf(apex) == nil {
+		changes, err := s.services.Plan(ctx, release.SideTarget)
+		batches = append(batches, batch{p.local.Cluster, changes, err})
 	}
-	return false, p.write(ctx, []batch{{p.mesh.Cluster, plan.Mesh, err}, {p.local.Cluster, plan.Local, nil}}, false)
+	return false, cmp.Or(err, p.write(ctx, batches, false))
 }
 
 func hasFinalizer(canary *v1beta1.Canary) bool {

@@ -3,8 +3,10 @@ package canary
 import (
 	"cmp"
 	"context"
+	"maps"
 	"math/rand/v2"
 	"slices"
+	"strings"
 
 	discoveryv1 "k8s.io/api/discovery/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -95,6 +97,10 @@ func (p *pass) observeServices(ctx context.Context, s *scene) error {
 		return nil
 	}
 	target, primary := s.workloads.Target, s.workloads.Primary
+	if label := s.workloads.Selector; deleting && !s.Target.Exists && primary.Selector != nil {
+		target.Selector = maps.Clone(primary.Selector)
+		target.Selector[label] = strings.TrimSuffix(target.Selector[label], "-primary")
+	}
 	snapshot, err := service.Observe(ctx, p.local, service.Input{
 		Canary: p.canary, SelectorLabel: s.workloads.Selector, Provider: v1beta1.Provider(p.Provider),
 		Target:  service.Pods{Selector: target.Selector, Spec: target.Pod},

@@ -15,6 +15,8 @@ type Workload struct {
 	Revision v1beta1.Revision
 	Replicas int32
 	Paused   bool
+	// Recreate has it stop all pods before it starts new ones.
+	Recreate bool
 	Pods     []Pod
 	// Broken lists the revisions whose pods are not ready on this side.
 	Broken []v1beta1.Revision
@@ -76,7 +78,7 @@ func (w *Workload) sync(now time.Time, startup time.Duration) (changed, removed 
 	}
 	before := w.count(now)
 	// Pods that serve nothing go first, and then old ones, once they are spare.
-	w.Pods = slices.DeleteFunc(w.Pods, func(pod Pod) bool { return pod.Revision != w.active && !w.ready(pod, now) })
+	w.Pods = slices.DeleteFunc(w.Pods, func(pod Pod) bool { return pod.Revision != w.active && (w.Recreate || !w.ready(pod, now)) })
 	current := int32(0)
 	for _, pod := range w.Pods {
 		if pod.Revision == w.active {
@@ -107,7 +109,7 @@ func (w *Workload) observe() release.Pods {
 	}
 	c := w.reported
 	pods := release.Pods{
-		Exists: true, Revision: w.Revision, Paused: w.Paused, Observed: w.observed, Lingers: true,
+		Exists: true, Revision: w.Revision, Paused: w.Paused, Observed: w.observed, Lingers: true, Recreates: w.Recreate,
 		Desired: w.Replicas, Running: c.running, Available: c.available,
 		Ready: w.observed && c.updated >= w.Replicas && c.running == c.updated && c.available >= c.updated,
 	}
