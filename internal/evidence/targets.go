@@ -16,6 +16,7 @@ import (
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	"github.com/serin-dev/serin/api/flagger/v1beta1"
+	"github.com/serin-dev/serin/internal/gateway/proxy"
 	"github.com/serin-dev/serin/internal/kube"
 	"github.com/serin-dev/serin/internal/ports"
 	portcatalog "github.com/serin-dev/serin/internal/ports/catalog"
@@ -127,12 +128,12 @@ func parentsOf(ctx context.Context, reader client.Reader, namespace string, ref 
 
 func proxiesOf(ctx context.Context, reader client.Reader, gateway client.ObjectKey) (targets []Target, err error) {
 	var pods corev1.PodList
-	labels := client.MatchingLabels{"app.kubernetes.io/name": "serin-gateway", gatewayv1.GatewayNameLabelKey: gateway.Name}
+	labels := client.MatchingLabels(proxy.PodLabels(gateway.Name))
 	if err := reader.List(ctx, &pods, client.InNamespace(gateway.Namespace), labels); err != nil {
 		return nil, err
 	}
 	for _, pod := range pods.Items {
-		port, found := ports.Find(&pod.Spec, intstr.FromString("metrics"), corev1.ProtocolTCP)
+		port, found := ports.Find(&pod.Spec, intstr.FromString(proxy.MetricsPort), corev1.ProtocolTCP)
 		if found && pod.Status.Phase == corev1.PodRunning && pod.Status.PodIP != "" {
 			targets = append(targets, Target{Namespace: pod.Namespace, Pod: pod.Name, URL: address(pod.Status.PodIP, port.ContainerPort) + "/metrics"})
 		}
