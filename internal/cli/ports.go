@@ -2,17 +2,14 @@ package cli
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"io"
 	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/yaml"
 
 	"github.com/serin-dev/serin/api/serin/v1alpha1"
 	"github.com/serin-dev/serin/internal/kube"
@@ -32,8 +29,6 @@ type portRow struct {
 }
 
 func newPortsCommand() *cobra.Command {
-	flags := genericclioptions.NewConfigFlags(true)
-	var output string
 	cmd := &cobra.Command{
 		Use:   "ports SERVICE [REF]",
 		Short: "Show how port references resolve on a Service",
@@ -41,43 +36,30 @@ func newPortsCommand() *cobra.Command {
 			"or a name, which means the workload's port (NAME).",
 		Example: "  serin ports api\n  serin ports api 8080 -n shop",
 		Args:    cobra.RangeArgs(1, 2),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			if output != "" && output != "json" && output != "yaml" {
-				return fmt.Errorf("--output %q is unknown: use json or yaml", output)
-			}
-			svc, err := describeService(cmd.Context(), flags, args[0])
+	}
+	output := outputFlag(cmd)
+	onCluster(cmd, func(cmd *cobra.Command, c connection, args []string) error {
+		svc, err := describeService(cmd.Context(), c, c.namespace, args[0])
+		if err != nil {
+			return err
+		}
+		shown := svc.Table.Referable()
+		if len(args) == 2 {
+			port, err := svc.Table.Resolve(ports.Ref(args[1]))
 			if err != nil {
 				return err
 			}
-			shown := svc.Table.Referable()
-			if len(args) == 2 {
-				port, err := svc.Table.Resolve(ports.Ref(args[1]))
-				if err != nil {
-					return err
-				}
-				shown = []ports.Port{port}
-			}
-			return printPorts(cmd.OutOrStdout(), portRows(svc, shown), output)
-		},
-	}
-	flags.AddFlags(cmd.Flags())
-	cmd.Flags().StringVarP(&output, "output", "o", "", "Output format: json or yaml")
+			shown = []ports.Port{port}
+		}
+		if *output != "" {
+			return output.print(cmd.OutOrStdout(), portRows(svc, shown))
+		}
+		return printPorts(cmd.OutOrStdout(), portRows(svc, shown))
+	})
 	return cmd
 }
 
-func describeService(ctx context.Context, flags *genericclioptions.ConfigFlags, name string) (*catalog.Service, error) {
-	namespace, _, err := flags.ToRawKubeConfigLoader().Namespace()
-	if err != nil {
-		return nil, err
-	}
-	config, err := flags.ToRESTConfig()
-	if err != nil {
-		return nil, err
-	}
-	reader, err := client.New(config, client.Options{Scheme: kube.Scheme})
-	if err != nil {
-		return nil, err
-	}
+func describeService(ctx context.Context, reader client.Reader, namespace, name string) (*catalog.Service, error) {
 	svc, err := kube.Find[corev1.Service](ctx, reader, namespace, name)
 	if err != nil {
 		return nil, err
@@ -110,19 +92,7 @@ func portRows(svc *catalog.Service, shown []ports.Port) []portRow {
 	return rows
 }
 
-func printPorts(out io.Writer, rows []portRow, format string) error {
-	switch format {
-	case "json":
-		encoder := json.NewEncoder(out)
-		encoder.SetIndent("", "  ")
-		return encoder.Encode(rows)
-	case "yaml":
-		text, err := yaml.Marshal(rows)
-		if err == nil {
-			_, err = out.Write(text)
-		}
-		return err
-	}
+func printPorts(out io.Writer, rows []portRow) error {
 	table := tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)
 	fmt.Fprintln(table, "PORT\tNAME\tPROTOCOL\tREADY\tSERVICE PORT NAME\tCONTAINER PORT")
 	for _, row := range rows {

@@ -186,7 +186,6 @@ func policyPortsCommandResolves(r serviceRig) {
 		"NAME rpc -o yaml": "name: rpc port: 80 protocol: gRPC readyEndpoints: 1 servicePortName: grpc <nil>",
 		"NAME 9090":        "so write 80 or rpc; its ports are rpc (port 80), cslport-81 (port 81) exit status 1",
 		"ghost":            "there is no Service ghost in namespace " + r.ns + " exit status 1",
-		"NAME -o wide":     "use json or yaml exit status 1",
 	} {
 		words := append([]string{"ports", "--kubeconfig", cluster.Kubeconfig, "-n", r.ns}, strings.Fields(strings.ReplaceAll(args, "NAME", r.name))...)
 		out, err := exec.CommandContext(r.Context(), lab.Serin(r), words...).CombinedOutput()

@@ -2,11 +2,13 @@ package api
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	flagger "github.com/serin-dev/serin/api/flagger/v1beta1"
@@ -24,6 +26,7 @@ func TestServices(t *testing.T) {
 		"renamed":      serviceOfAFormerNameKeepsServing,
 		"headless":     serviceStaysHeadless,
 		"bridged":      serviceKeepsEndpointsWhileAPortIsNamed,
+		"takeover":     serviceOfFlaggerBecomesOurs,
 		"typo":         serviceSurvivesARefusedEdit,
 		"double-count": serviceWarnsOfDoubleScrapes,
 	})
@@ -154,6 +157,27 @@ func serviceKeepsEndpointsWhileAPortIsNamed(r serviceRig) {
 	r.patch(fmt.Sprintf(slice, "http"))
 	r.await("", endpoints, "[http 10.0.0.1:8080]")
 	r.await("", serviceMetadata, "team=shop | helm flux")
+}
+
+// Flagger wrote every discovered port as TCP, and its selectors had one key.
+func serviceOfFlaggerBecomesOurs(r serviceRig) {
+	objects, err := lab.ParseYAML(r.ns, strings.ReplaceAll(`{apiVersion: v1, kind: Service,
+		metadata: {name: NAME, labels: {app: NAME, dropped: a}, annotations: {kept: a},
+			ownerReferences: [{apiVersion: flagger.app/v1beta1, kind: Canary, name: NAME, uid: restored, controller: true}]},
+		spec: {selector: {app: NAME-primary}, ports: [{name: http, port: 80}, {name: stats, port: 8125}]}}`, "NAME", r.name))
+	lab.Must(r, err)
+	lab.Must(r, cluster.Client.Create(r.Context(), objects[0], client.FieldOwner("flagger")))
+	r.patch(serviceOwn("", "type: NodePort"))
+	before := r.service("")
+
+	r.create(serviceDeployment("{name: stats, containerPort: 8125, protocol: UDP}"))
+	r.create(serviceCanary("port: 80, portDiscovery: true, unmanagedMetadata: {annotations: [kept]}"))
+	r.await("", serviceMetadata, "app=NAME team=shop | helm kept=a flux")
+	r.await("", servicePorts, "NodePort http:80>80 stats:8125>8125/UDP")
+	r.await("", serviceNodePorts, serviceNodePorts(before))
+	if after := r.service(""); after.UID != before.UID || !metav1.IsControlledBy(after, r.canary()) {
+		r.Errorf("the Service was made again, or has the owners %v", after.OwnerReferences)
+	}
 }
 
 func serviceSurvivesARefusedEdit(r serviceRig) {
