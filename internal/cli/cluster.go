@@ -2,8 +2,10 @@ package cli
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
+	"net"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -87,6 +89,8 @@ func onCanary(cmd *cobra.Command, run func(*cobra.Command, connection, client.Ob
 // advise adds what to do next to the errors that have a usual remedy.
 func advise(err error, namespace string) error {
 	switch {
+	case errors.As(err, new(*net.OpError)):
+		return fmt.Errorf("%w; check KUBECONFIG, --kubeconfig or --context", err)
 	case meta.IsNoMatchError(err):
 		return fmt.Errorf("%w; install Serin's CRDs with `serin crds | kubectl apply --server-side -f -`", err)
 	case apierrors.IsNotFound(err):

@@ -163,8 +163,8 @@ func TestRouterConsulCarriesBothPolicies(t *testing.T) {
 	r := newProductRig(t, "consul", "")
 	r.services(routerTwoPorts, "shop")
 	r.policy("DestinationPolicy", routerHashPolicy)
-	r.policy("FailoverPolicy", `{destinations: [{ref: {name: backup}, port: http}]}`)
-	r.mentions(r.weigh(30), "consul.hashicorp.com/service-ignore")
+	r.policy("FailoverPolicy", `{destinations: [{ref: {name: backup}, port: http}, {ref: {name: far, namespace: other}, port: http}]}`)
+	r.mentions(r.weigh(30), "consul.hashicorp.com/service-ignore", "cannot fail over to far")
 	r.expect("ServiceSplitter/shop", "spec.splits", "[{service: shop-primary, weight: 70}, {service: shop-canary, weight: 30}]")
 	r.expect("ServiceResolver/shop-canary", "spec", `{connectTimeout: 2s, requestTimeout: 1m30s, loadBalancer: {policy: ring_hash,
   ringHashConfig: {minimumRingSize: 64}, hashPolicies: [{field: header, fieldValue: user}, {field: cookie, fieldValue: id}]}}`)

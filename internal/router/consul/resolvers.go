@@ -3,6 +3,7 @@ package consul
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/serin-dev/serin/api/serin/v1alpha1"
@@ -33,7 +34,7 @@ func (product) Support(ctx context.Context, in router.Input) (routing.Rendering,
 	if err != nil {
 		return routing.Rendering{}, err
 	}
-	targets, err := failoverTargets(ctx, in)
+	targets, warnings, err := failoverTargets(ctx, in)
 	if err != nil {
 		return routing.Rendering{}, err
 	}
@@ -47,7 +48,7 @@ func (product) Support(ctx context.Context, in router.Input) (routing.Rendering,
 	if len(targets) > 0 {
 		routing.Set(spec, targets, "failover", "*", "targets")
 	}
-	return routing.Rendered(nil, routing.NewObject(c, kind, c.PrimaryServiceName(), spec), canary)
+	return routing.Rendered(warnings, routing.NewObject(c, kind, c.PrimaryServiceName(), spec), canary)
 }
 
 func loadBalancer(balancer *v1alpha1.LoadBalancer) routing.Object {
@@ -69,24 +70,26 @@ func loadBalancer(balancer *v1alpha1.LoadBalancer) routing.Object {
 
 // failoverTargets returns the FailoverPolicy's destinations for the main port.
 // Those of other namespaces are left out: only Consul Enterprise has namespaces.
-func failoverTargets(ctx context.Context, in router.Input) ([]routing.Object, error) {
+func failoverTargets(ctx context.Context, in router.Input) (targets []routing.Object, warnings []string, err error) {
 	c := in.Canary
 	policy, err := kube.Find[v1alpha1.FailoverPolicy](ctx, in.Local, c.Namespace, c.ApexName())
 	if err != nil && !kube.IsMissingCRD(err) {
-		return nil, err
+		return nil, nil, err
 	}
 	if policy == nil || policy.Status.Computed == nil {
-		return nil, nil
+		return nil, nil, nil
 	}
 	at := slices.IndexFunc(policy.Status.Ports, func(port v1alpha1.NamedPort) bool { return port.Service == "" && port.Port == c.Spec.Service.Port })
 	if at < 0 {
-		return nil, nil
+		return nil, nil, nil
 	}
-	var targets []routing.Object
 	for _, destination := range policy.Status.Computed.PortConfigs[policy.Status.Ports[at].Name].Destinations {
-		if ref := destination.Ref; cmp.Or(ref.Namespace, c.Namespace) == c.Namespace && ref.Name != c.ApexName() {
+		switch ref := destination.Ref; {
+		case cmp.Or(ref.Namespace, c.Namespace) != c.Namespace:
+			warnings = append(warnings, fmt.Sprintf("%s cannot fail over to %s in namespace %s: use a destination in this one", provider, ref.Name, ref.Namespace))
+		case ref.Name != c.ApexName():
 			targets = append(targets, routing.Object{"service": ref.Name})
 		}
 	}
-	return targets, nil
+	return targets, warnings, nil
 }
