@@ -44,6 +44,8 @@ func judgeEnforce(app *lab.App, weights ...int32) {
 func judgeEnd(t *testing.T, app *lab.App, run *load.Run, phase flagger.Phase, reason release.Reason, source string) (lab.Status, load.Report) {
 	t.Helper()
 	app.AwaitEnd(phase)
+	// The count goes on through the drain, since the proxy takes a moment to follow.
+	app.AwaitIdle()
 	status, report := app.Status(), run.Stop()
 	ending := status.History[0]
 	t.Logf("%s after %s: %s\njudge (%s): %s\nclient: %s", ending.Reason, ending.EndedAt.Sub(ending.StartedAt.Time),
@@ -82,9 +84,12 @@ func TestJudgeFuseOnScrape(t *testing.T) {
 	t.Parallel()
 	app := judgeApp(t)
 	judgeUnchanged(app)
-	app.Canary.Spec.Service.Monitor = &flagger.Monitor{}
-	app.Start(judgeNoPrometheus)
-	judgeFuse(t, app, app.Gateway(), "Scrape: http_request_duration_seconds_count")
+	app.Canary.Spec.Service.GatewayRefs = []flagger.ParentRef{{Name: "edge"}}
+	app.Start(append(cluster.GatewayFlags(t), judgeNoPrometheus)...)
+	cluster.CreateClass(t, app.Namespace, "{replicas: 1, networkPublishing: {type: ClusterIPService}}")
+	gateway := cluster.CreateGateway(t, app.Namespace, "edge", "listeners: [{name: web, port: 80, protocol: HTTP}]")
+	cluster.AwaitConditions(t, gateway, "Programmed=True")
+	judgeFuse(t, app, load.Target{Address: app.Host, Via: gateway.Status.Addresses[0].Value + ":80"}, "Scrape: traefik_service_requests_total")
 }
 
 func TestJudgeRollsBackSmallRegressions(t *testing.T) {
