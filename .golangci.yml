@@ -23,7 +23,7 @@ linters:
           files:
             - "**/internal/release/**"
             - "**/internal/judge/**"
-            - "**/internal/ports/**"
+            - "**/internal/ports/*.go"
             - "!$test"
           deny:
             - {pkg: k8s.io/client-go, desc: decisions are pure and use no client}

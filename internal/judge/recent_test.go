@@ -13,8 +13,9 @@ func TestRecentKeepsTheLastWindows(t *testing.T) {
 	canary := Counts{Requests: 100, Failed: 1, Latency: Histogram{{0, 0.1, 80}, {0.1, 0.3, 20}, {0.3, inf, 0}}}
 	primary := Counts{Requests: 200, Failed: 2, Latency: Histogram{{0, 0.1, 100}, {0.1, 0.3, 0}, {0.3, inf, 100}}}
 	var frames []Frame
-	for i := range time.Duration(50) {
-		frames = append(frames, Frame{start.Add(i * Window), start.Add((i + 1) * Window), canary, primary})
+	for i := range 50 {
+		from := start.Add(time.Duration(i) * Window)
+		frames = append(frames, Frame{from, from.Add(Window), canary, primary})
 	}
 	recent := Observe(nil, Step{Start: start}, frames).Recent
 	if len(recent) != 40 || !recent[0].End.Time.Equal(frames[10].End) {

@@ -55,7 +55,7 @@ func ReadFile(path string, stdin io.Reader) ([]Object, error) {
 	if err != nil {
 		return nil, &Error{File: path, Cause: cmp.Or(errors.Unwrap(err), err).Error()}
 	}
-	defer file.Close() //nolint:errcheck // Only read from.
+	defer file.Close()
 	return Read(path, file)
 }
 

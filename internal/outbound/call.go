@@ -38,7 +38,7 @@ func Do(client *http.Client, req *http.Request, limit int64) (Reply, error) {
 	if err != nil {
 		return Reply{}, Redact(err)
 	}
-	defer resp.Body.Close() //nolint:errcheck // Only read from.
+	defer resp.Body.Close()
 	body, err := io.ReadAll(io.LimitReader(resp.Body, limit+1))
 	if err != nil {
 		return Reply{}, fmt.Errorf("%s: read the reply: %w", Origin(req.URL), err)

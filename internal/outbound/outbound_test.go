@@ -166,7 +166,7 @@ func TestPostRetriesOnlyWhatMayPassLater(t *testing.T) {
 			t.Errorf("HTTP %d: %d calls, %v", status, calls.Load(), err)
 		}
 	}
-	parked := &http.Response{StatusCode: 429, Header: http.Header{"Retry-After": {"86400"}}}
+	parked := &http.Response{StatusCode: http.StatusTooManyRequests, Header: http.Header{"Retry-After": {"86400"}}}
 	if got := backoff(firstBackoff, maxBackoff, 0, parked); got != 30*time.Second {
 		t.Errorf("waits %s", got)
 	}

@@ -52,9 +52,9 @@ func TestMetricsMatchFlaggersRecording(t *testing.T) {
 	cart, search := canary("cart", "cart"), canary("search", "search")
 	r.Observe(cart)
 	r.Observe(search)
-	for name, rounds := range map[string][]time.Duration{"cart": {60, 60, 60, 60, 200}, "search": {30, 60, 200}} {
+	for name, rounds := range map[string][]int{"cart": {60, 60, 60, 60, 200}, "search": {30, 60, 200}} {
 		for _, ms := range rounds {
-			r.ObserveRound("shop", name, ms*time.Millisecond)
+			r.ObserveRound("shop", name, time.Duration(ms)*time.Millisecond)
 		}
 	}
 	cart.Status.Checks = []v1beta1.Check{{Name: "request-success-rate", Value: "99.5"}, {Name: "request-duration", Value: "125"}, {Name: "no-data"}}

@@ -46,7 +46,7 @@ func gatewayAwait[T any, P interface {
 			got = fmt.Sprint(describe(obj))
 		}
 		if got != want || err != nil && !apierrors.IsNotFound(err) {
-			return fmt.Errorf("%T %s is %q (%v), want %q", obj, name, got, err, want)
+			return fmt.Errorf("%T %s is %q (%w), want %q", obj, name, got, err, want)
 		}
 		return nil
 	})

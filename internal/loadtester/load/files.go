@@ -20,6 +20,6 @@ func (e Env) read(path string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer root.Close() //nolint:errcheck // Only read from.
+	defer root.Close()
 	return root.ReadFile(name)
 }

@@ -145,7 +145,7 @@ func (g *ghz) run(ctx context.Context, options []grpc.DialOption, messages []jso
 		if err != nil {
 			return Summary{}, err
 		}
-		defer conn.Close() //nolint:errcheck // Nothing is left to send.
+		defer conn.Close()
 		conns[i] = conn
 	}
 	method, err := g.findMethod(ctx, conns[0])

@@ -144,7 +144,7 @@ func sendHTTP(client *http.Client, req *http.Request, body []byte) (outcome stri
 	if err != nil {
 		return "error", false
 	}
-	defer resp.Body.Close() //nolint:errcheck // Only read from.
+	defer resp.Body.Close()
 	if _, err := io.Copy(io.Discard, resp.Body); err != nil {
 		return "error", false
 	}

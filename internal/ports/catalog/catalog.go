@@ -34,7 +34,7 @@ func OfCanary(ctx context.Context, reader client.Reader, c *v1beta1.Canary) (por
 	}
 	var sides [2]*corev1.PodSpec
 	for i, name := range []string{c.PrimaryName(), c.Spec.TargetRef.Name} {
-		obj, err := kube.FindKind(ctx, reader, appsv1.SchemeGroupVersion.WithKind(string(kind)), c.Namespace, name)
+		obj, err := kube.FindKind(ctx, reader, appsv1.SchemeGroupVersion.WithKind(kind), c.Namespace, name)
 		if err != nil {
 			return ports.Table{}, err
 		}
