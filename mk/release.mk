@@ -2,7 +2,7 @@
 
 VERSION ?= dev
 ARCHES ?= amd64 arm64
-# PUSH names the repository to push to: make image PUSH=registry.example.com/serin
+# PUSH names the repository to push to, as in make image PUSH=REGISTRY/serin
 REPOSITORY ?= $(or $(PUSH),localhost/serin)
 NAMESPACE ?= serin-system
 HELM = go run ./test/lab/tool helm
