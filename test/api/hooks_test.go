@@ -136,3 +136,10 @@ func TestHungHooksDelayNoOtherCanary(t *testing.T) {
 		return nil
 	})
 }
+
+func TestABrokenQueryShowsAtAdoption(t *testing.T) {
+	server := newHookServer(t)
+	r := newShopRig(t, "-event-webhook="+server.URL+"/event")
+	r.adopt("shop", `{steps: [{weight: 20}], metrics: [{name: errors, templateRef: {name: typo}, thresholdRange: {max: 1}}]}`)
+	server.awaitBody(t, "event", "errors cannot be read")
+}

@@ -25,6 +25,9 @@ func (p *pass) announce(ctx context.Context, events []release.Event) {
 		log.FromContext(ctx).Info(message, "reason", reason)
 		p.recorder.Eventf(p.canary, nil, kind, reason, "Release", "%s", message)
 		p.Alerts.Event(p.canary, alert.Event{Type: kind, Reason: reason, Message: message})
+		if event.Reason == release.ReasonInitialized && !p.canary.Spec.SkipAnalysis {
+			go p.probeQueries(context.WithoutCancel(ctx), p.canary.DeepCopy())
+		}
 		if event.Alert != "" {
 			p.Alerts.Alert(p.canary, alert.Alert{Severity: v1beta1.Severity(event.Alert), Message: message, Fields: p.fields(event)})
 		}
