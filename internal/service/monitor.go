@@ -71,7 +71,8 @@ func (s *Snapshot) wantMonitor() error {
 		}
 	}
 	if s.monitor.missingCRD {
-		s.Warnings = append(s.Warnings, "spec.service.monitor waits for the ServiceMonitor CustomResourceDefinition: install the Prometheus operator")
+		s.Warnings = append(s.Warnings, "spec.service.monitor waits for the ServiceMonitor CustomResourceDefinition: "+
+			"install the Prometheus operator, unless only Serin is to scrape the pods")
 		return nil
 	}
 	if live := s.monitor.live; live != nil && !controls(c, live) {

@@ -65,14 +65,12 @@ func BenchmarkFleet(b *testing.B) {
 	began := time.Now()
 	controller := cluster.StartController(b, "-log-level=error", "-metrics-server=http://127.0.0.1:1")
 	initialised := map[string]bool{}
-	for len(initialised) < *canaries {
-		follow(b, ns, func(c *v1beta1.Canary) bool {
-			if c.Status.Phase == v1beta1.PhaseInitialized {
-				initialised[c.Name] = true
-			}
-			return len(initialised) == *canaries
-		})
-	}
+	follow(b, ns, func(c *v1beta1.Canary) bool {
+		if c.Status.Phase == v1beta1.PhaseInitialized {
+			initialised[c.Name] = true
+		}
+		return len(initialised) == *canaries
+	})
 	b.ReportMetric(time.Since(began).Seconds(), "s-to-initialise")
 
 	// These sleeps are the measurement: a time to settle, and a window to count in.
@@ -105,18 +103,24 @@ func noticeDelay(b *testing.B, ns, name string) time.Duration {
 	return time.Since(pushed)
 }
 
-// follow watches Canaries until done says so, or the server ends the watch.
+// follow watches Canaries until done says so.
 func follow(b *testing.B, ns string, done func(*v1beta1.Canary) bool, options ...client.ListOption) {
 	watcher, err := client.NewWithWatch(cluster.Config, client.Options{Scheme: lab.Scheme})
 	lab.Must(b, err)
-	changes, err := watcher.Watch(b.Context(), &v1beta1.CanaryList{}, append(options, client.InNamespace(ns))...)
+	// The lab's etcd is too old for a watch that starts at the very latest version.
+	cached := &client.ListOptions{Namespace: ns, Raw: &metav1.ListOptions{ResourceVersion: "0"}}
+	changes, err := watcher.Watch(b.Context(), &v1beta1.CanaryList{}, append(options, cached)...)
 	lab.Must(b, err)
 	defer changes.Stop()
 	for change := range changes.ResultChan() {
-		if change.Type != watch.Error && done(change.Object.(*v1beta1.Canary)) {
+		if change.Type == watch.Error {
+			b.Fatal(change.Object)
+		}
+		if done(change.Object.(*v1beta1.Canary)) {
 			return
 		}
 	}
+	b.Fatal("the server ended the watch")
 }
 
 // metric sums the series of one of the controller's own metrics.
