@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -43,7 +44,7 @@ func faultOf(p *problem.Problem) *fault {
 }
 
 // Status returns the Gateway's next status.
-func Status(gw *gatewayv1.Gateway, listeners []gatewayv1.ListenerStatus, facts Facts) gatewayv1.GatewayStatus {
+func Status(gw *gatewayv1.Gateway, listeners []gatewayv1.ListenerStatus, facts Facts, now time.Time) gatewayv1.GatewayStatus {
 	status := *gw.Status.DeepCopy()
 	status.Addresses, status.Listeners = facts.Addresses, nil
 	var broken []string
@@ -59,7 +60,7 @@ func Status(gw *gatewayv1.Gateway, listeners []gatewayv1.ListenerStatus, facts F
 		} else if down := cmp.Or(facts.Refused, facts.Down); down != nil {
 			*programmed = Condition(programmed.Type, metav1.ConditionFalse, gatewayv1.ListenerReasonPending, down.Message)
 		}
-		l.Conditions = setConditions(listenerConditions(gw, l.Name), gw.Generation, conditions)
+		l.Conditions = setConditions(listenerConditions(gw, l.Name), gw.Generation, now, conditions)
 		status.Listeners = append(status.Listeners, l)
 	}
 
@@ -76,7 +77,7 @@ func Status(gw *gatewayv1.Gateway, listeners []gatewayv1.ListenerStatus, facts F
 	}
 	programmed := unless(cmp.Or(invalid, faultOf(facts.Blocked), faultOf(facts.Down)), gatewayv1.GatewayConditionProgrammed)
 	conditions := append([]metav1.Condition{accepted, programmed}, ignoredFields(facts.Ignored)...)
-	status.Conditions = setConditions(status.Conditions, gw.Generation, conditions, ParametersApplied)
+	status.Conditions = setConditions(status.Conditions, gw.Generation, now, conditions, ParametersApplied)
 	return status
 }
 
@@ -98,7 +99,7 @@ func ignoredFields(fields []string) []metav1.Condition {
 }
 
 // ClassStatus returns a class's next status.
-func ClassStatus(class *gatewayv1.GatewayClass, refused *problem.Problem, ignored []string, release Release) gatewayv1.GatewayClassStatus {
+func ClassStatus(class *gatewayv1.GatewayClass, refused *problem.Problem, ignored []string, release Release, now time.Time) gatewayv1.GatewayClassStatus {
 	const tested = "v1.6"
 	var untested *fault
 	if !strings.HasPrefix(release.Version, tested+".") {
@@ -109,7 +110,7 @@ func ClassStatus(class *gatewayv1.GatewayClass, refused *problem.Problem, ignore
 		unless(faultOf(refused), gatewayv1.GatewayClassConditionStatusAccepted),
 		unless(untested, gatewayv1.GatewayClassConditionStatusSupportedVersion),
 	}, ignoredFields(ignored)...)
-	status := gatewayv1.GatewayClassStatus{Conditions: setConditions(class.Status.Conditions, class.Generation, conditions, ParametersApplied)}
+	status := gatewayv1.GatewayClassStatus{Conditions: setConditions(class.Status.Conditions, class.Generation, now, conditions, ParametersApplied)}
 	for _, name := range release.Features() {
 		status.SupportedFeatures = append(status.SupportedFeatures, gatewayv1.SupportedFeature{Name: gatewayv1.FeatureName(name)})
 	}
@@ -118,10 +119,10 @@ func ClassStatus(class *gatewayv1.GatewayClass, refused *problem.Problem, ignore
 
 // WithParents returns the route's status entries, with those for one Gateway
 // replaced by entries. Everyone else's stay as they are.
-func (r *Route) WithParents(gateway types.NamespacedName, entries []gatewayv1.RouteParentStatus) []gatewayv1.RouteParentStatus {
+func (r *Route) WithParents(gateway types.NamespacedName, entries []gatewayv1.RouteParentStatus, now time.Time) []gatewayv1.RouteParentStatus {
 	parents, left := []gatewayv1.RouteParentStatus{}, slices.Clone(entries)
 	update := func(entry gatewayv1.RouteParentStatus, before []metav1.Condition) {
-		entry.Conditions = setConditions(before, r.Generation, entry.Conditions, string(gatewayv1.RouteConditionPartiallyInvalid), TimeoutsApplied)
+		entry.Conditions = setConditions(before, r.Generation, now, entry.Conditions, string(gatewayv1.RouteConditionPartiallyInvalid), TimeoutsApplied)
 		parents = append(parents, entry)
 	}
 	for _, old := range r.Status.Parents {
@@ -156,13 +157,13 @@ func Pending(entries []gatewayv1.RouteParentStatus, why string) []gatewayv1.Rout
 
 // setConditions keeps others' conditions and unchanged transition times. Of
 // the optional types, it removes those that are not wanted.
-func setConditions(before []metav1.Condition, generation int64, wanted []metav1.Condition, optional ...string) []metav1.Condition {
+func setConditions(before []metav1.Condition, generation int64, now time.Time, wanted []metav1.Condition, optional ...string) []metav1.Condition {
 	conditions := slices.DeleteFunc(slices.Clone(before), func(c metav1.Condition) bool {
 		return slices.Contains(optional, c.Type) && meta.FindStatusCondition(wanted, c.Type) == nil
 	})
 	for _, condition := range wanted {
-		condition.ObservedGeneration = generation
-		meta.SetStatusCondition(&conditions, condition)
+		condition.ObservedGeneration, condition.LastTransitionTime = generation, metav1.NewTime(now)
+		meta.SetStatusCondition(&conditions, condition) //nolint:forbidigo // It reads the clock only for a condition with no time.
 	}
 	return conditions
 }

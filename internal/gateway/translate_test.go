@@ -16,6 +16,7 @@ import (
 	"github.com/serin-dev/serin/api/serin/v1alpha1"
 	"github.com/serin-dev/serin/internal/gateway"
 	"github.com/serin-dev/serin/internal/gateway/traefik"
+	"github.com/serin-dev/serin/internal/problem"
 )
 
 func TestListenerFaults(t *testing.T) {
@@ -39,9 +40,17 @@ func TestListenerFaults(t *testing.T) {
 	r.listenerSays(5, "Accepted=False/PortUnavailable", "choose another")
 	r.listenerSays(6, "Accepted=False/UnsupportedValue", "spec.tls.frontend")
 	equal(t, "the ports", fmt.Sprint(gateway.Ports(r.Gateway)), "[{http-80 80} {http-82 82}]")
-	status := gateway.Status(r.Gateway, r.result.Listeners, gateway.Facts{})
+	now := time.Unix(1000, 0)
+	status := gateway.Status(r.Gateway, r.result.Listeners, gateway.Facts{}, now)
 	hasCondition(t, "the Gateway", status.Conditions, "Accepted=True/ListenersNotValid", `listener "shut": choose another`)
 	hasCondition(t, "the Gateway", status.Conditions, "Programmed=True/Programmed", "")
+	r.Gateway.Status = status
+	down := gateway.Facts{Down: &problem.Problem{Reason: "Pending", Message: "no proxy"}}
+	later := gateway.Status(r.Gateway, r.result.Listeners, down, now.Add(time.Second))
+	hasCondition(t, "a Gateway with no proxy", later.Conditions, "Programmed=False/Pending", "no proxy")
+	hasCondition(t, "its good listener", later.Listeners[0].Conditions, "Programmed=False/Pending", "no proxy")
+	equal(t, "the time of the condition that stayed", later.Conditions[0].LastTransitionTime.Unix(), 1000)
+	equal(t, "the time of the one that changed", later.Conditions[1].LastTransitionTime.Unix(), 1001)
 }
 
 func TestOutsizedRouteIsRefusedAlone(t *testing.T) {
@@ -107,7 +116,7 @@ status:
     - {parentRef: {name: edge}, controllerName: serin.dev/gateway-controller}
     - {parentRef: {name: second}, controllerName: serin.dev/gateway-controller}`))
 	var left []string
-	for _, entry := range route.WithParents(inShop("edge"), nil) {
+	for _, entry := range route.WithParents(inShop("edge"), nil, time.Unix(1000, 0)) {
 		left = append(left, fmt.Sprint(entry.ParentRef.Name, " ", entry.ControllerName))
 	}
 	equal(t, "what is left", strings.Join(left, ", "), "edge other.example/controller, second serin.dev/gateway-controller")

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -96,7 +97,7 @@ func (r *reconciler) reportClass(ctx context.Context, s *kube.Session, class *ga
 	if err != nil {
 		return err
 	}
-	status := gateway.ClassStatus(class, refused, settings.Ignored, release)
+	status := gateway.ClassStatus(class, refused, settings.Ignored, release, time.Now())
 	if class.Status.SupportedFeatures == nil && sameConditions(status.Conditions, class.Status.Conditions) ||
 		equality.Semantic.DeepEqual(status, class.Status) {
 		// An older CRD drops supportedFeatures.

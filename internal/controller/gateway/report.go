@@ -88,7 +88,7 @@ func (p *pass) locate(ctx context.Context, service *corev1.Service, serving []co
 
 func (p *pass) reportGateway(ctx context.Context, listeners []gatewayv1.ListenerStatus, at progress, reached bool) error {
 	gw := p.fleet.Gateway
-	status := gateway.Status(gw, listeners, p.facts)
+	status := gateway.Status(gw, listeners, p.facts, p.now)
 	if equality.Semantic.DeepEqual(status, gw.Status) {
 		return nil
 	}
@@ -101,7 +101,7 @@ func (p *pass) reportGateway(ctx context.Context, listeners []gatewayv1.Listener
 			return nil
 		case overdue:
 			p.facts.Down = &problem.Problem{Reason: pending, Message: at.why}
-			if status = gateway.Status(gw, listeners, p.facts); equality.Semantic.DeepEqual(status, gw.Status) {
+			if status = gateway.Status(gw, listeners, p.facts, p.now); equality.Semantic.DeepEqual(status, gw.Status) {
 				return nil
 			}
 		}

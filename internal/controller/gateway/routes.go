@@ -47,7 +47,7 @@ func (p *pass) nextParents(route *gateway.Route, entries []gatewayv1.RouteParent
 	if len(entries) == 0 && !slices.Contains(route.Reporters(), p.key) {
 		return nil, false
 	}
-	parents := route.WithParents(p.key, entries)
+	parents := route.WithParents(p.key, entries, p.now)
 	if equality.Semantic.DeepEqual(parents, route.Status.Parents) {
 		return nil, false
 	}
@@ -56,7 +56,7 @@ func (p *pass) nextParents(route *gateway.Route, entries []gatewayv1.RouteParent
 		case silent:
 			return nil, false
 		case overdue:
-			parents = route.WithParents(p.key, pending)
+			parents = route.WithParents(p.key, pending, p.now)
 		}
 	}
 	return parents, !equality.Semantic.DeepEqual(parents, route.Status.Parents)
