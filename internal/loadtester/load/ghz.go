@@ -4,12 +4,10 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"net"
-	"strings"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -46,18 +44,12 @@ func parseGhz(args []string, env Env) (Run, error) {
 	if g.connections < 1 || g.connections > g.workers {
 		return nil, errors.New("--connections must be from 1 to the value of -c")
 	}
-	if strings.Contains(g.data+g.metadata, "{{") {
-		return nil, fmt.Errorf("templates in data are %w", ErrNotBuiltIn)
-	}
-	messages, dataErr := g.messages()
-	header, headerErr := g.header()
+	payload, payloadErr := g.payload()
 	options, dialErr := g.dialOptions()
-	if err := errors.Join(g.validate(), g.checkFiles(), dataErr, headerErr, dialErr); err != nil {
+	if err := errors.Join(g.validate(), g.checkFiles(), payloadErr, dialErr); err != nil {
 		return nil, err
 	}
-	return func(ctx context.Context) (Summary, error) {
-		return g.run(metadata.NewOutgoingContext(ctx, header), options, messages)
-	}, nil
+	return func(ctx context.Context) (Summary, error) { return g.run(ctx, options, payload) }, nil
 }
 
 func (g *ghz) flags() *pflag.FlagSet {
@@ -87,31 +79,14 @@ func (g *ghz) flags() *pflag.FlagSet {
 	return f
 }
 
-// messages returns the JSON of each request message.
-func (g *ghz) messages() ([]json.RawMessage, error) {
+func (g *ghz) payload() (_ payload, err error) {
 	data := []byte(g.data)
 	if g.dataFile != "" {
-		var err error
 		if data, err = g.env.read(g.dataFile); err != nil {
-			return nil, fmt.Errorf("-D: %w", err)
+			return payload{}, fmt.Errorf("-D: %w", err)
 		}
 	}
-	var list []json.RawMessage
-	if err := json.Unmarshal(data, &list); err != nil && json.Valid(data) {
-		list = []json.RawMessage{data}
-	}
-	if len(list) == 0 {
-		return nil, errors.New("-d must be a JSON object, or an array of them")
-	}
-	return list, nil
-}
-
-func (g *ghz) header() (metadata.MD, error) {
-	var pairs map[string]string
-	if err := json.Unmarshal([]byte(g.metadata), &pairs); err != nil {
-		return nil, errors.New("-m must be a JSON object of strings")
-	}
-	return metadata.New(pairs), nil
+	return parsePayload(data, []byte(g.metadata))
 }
 
 func (g *ghz) dialOptions() ([]grpc.DialOption, error) {
@@ -138,7 +113,7 @@ func (g *ghz) dialOptions() ([]grpc.DialOption, error) {
 	}, nil
 }
 
-func (g *ghz) run(ctx context.Context, options []grpc.DialOption, messages []json.RawMessage) (Summary, error) {
+func (g *ghz) run(ctx context.Context, options []grpc.DialOption, payload payload) (Summary, error) {
 	conns := make([]*grpc.ClientConn, g.connections)
 	for i := range conns {
 		conn, err := grpc.NewClient("passthrough:///"+g.address, options...)
@@ -148,15 +123,20 @@ func (g *ghz) run(ctx context.Context, options []grpc.DialOption, messages []jso
 		defer conn.Close()
 		conns[i] = conn
 	}
-	method, err := g.findMethod(ctx, conns[0])
+	// Reflection may need the same credentials as the calls.
+	header, err := payload.header(callData{})
 	if err != nil {
 		return Summary{}, err
 	}
-	call, err := newCall(method, messages, g.timeout)
+	method, err := g.findMethod(metadata.NewOutgoingContext(ctx, header), conns[0])
 	if err != nil {
 		return Summary{}, err
 	}
-	return g.drive(ctx, func(ctx context.Context, n int) (string, bool) {
-		return call.send(ctx, conns[n%len(conns)], n)
+	call, err := newCall(method, payload, g.timeout)
+	if err != nil {
+		return Summary{}, err
+	}
+	return g.drive(ctx, func(ctx context.Context, at turn) (string, bool) {
+		return call.send(ctx, conns[at.request%len(conns)], at)
 	}), nil
 }

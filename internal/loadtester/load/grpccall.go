@@ -2,57 +2,57 @@ package load
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"time"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
-	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
-	"google.golang.org/protobuf/types/dynamicpb"
 	"google.golang.org/protobuf/types/known/emptypb"
 )
 
-// call is a gRPC method of any shape, with its request messages.
+// call is a gRPC method of any shape, with what to send it.
 type call struct {
-	path     string
-	shape    grpc.StreamDesc
-	messages []proto.Message
-	timeout  time.Duration
+	method  protoreflect.MethodDescriptor
+	path    string
+	shape   grpc.StreamDesc
+	payload payload
+	// first serves every call, unless the payload varies.
+	first   request
+	timeout time.Duration
 }
 
-func newCall(method protoreflect.MethodDescriptor, messages []json.RawMessage, timeout time.Duration) (*call, error) {
-	c := &call{
-		path:    fmt.Sprintf("/%s/%s", method.Parent().FullName(), method.Name()),
-		shape:   grpc.StreamDesc{ClientStreams: method.IsStreamingClient(), ServerStreams: method.IsStreamingServer()},
-		timeout: timeout,
-	}
-	for _, text := range messages {
-		message := dynamicpb.NewMessage(method.Input())
-		if err := protojson.Unmarshal(text, message); err != nil {
-			return nil, fmt.Errorf("-d does not fit %s: %w", method.Input().FullName(), err)
+func newCall(method protoreflect.MethodDescriptor, payload payload, timeout time.Duration) (*call, error) {
+	first, err := payload.request(method, turn{})
+	return &call{
+		method: method, payload: payload, first: first, timeout: timeout,
+		path:  fmt.Sprintf("/%s/%s", method.Parent().FullName(), method.Name()),
+		shape: grpc.StreamDesc{ClientStreams: method.IsStreamingClient(), ServerStreams: method.IsStreamingServer()},
+	}, err
+}
+
+// send makes one call. A client stream carries every message; other calls take turns with them.
+func (c *call) send(ctx context.Context, conn *grpc.ClientConn, at turn) (outcome string, ok bool) {
+	r, err := c.first, error(nil)
+	if c.payload.varies() {
+		if r, err = c.payload.request(c.method, at); err != nil {
+			return "not sent, as the filled template does not fit", false
 		}
-		c.messages = append(c.messages, message)
 	}
-	return c, nil
-}
-
-// send makes the nth call. A client stream carries every message; other calls take turns with them.
-func (c *call) send(ctx context.Context, conn *grpc.ClientConn, n int) (outcome string, ok bool) {
 	if c.timeout > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, c.timeout)
 		defer cancel()
 	}
-	messages := c.messages
+	messages := r.messages
 	if !c.shape.ClientStreams {
-		messages = messages[n%len(messages):][:1]
+		messages = messages[at.request%len(messages):][:1]
 	}
-	err := c.exchange(ctx, conn, messages)
+	err = c.exchange(metadata.NewOutgoingContext(ctx, r.header), conn, messages)
 	if errors.Is(err, io.EOF) {
 		err = nil
 	}

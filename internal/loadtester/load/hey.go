@@ -49,7 +49,7 @@ func parseHey(args []string, env Env) (Run, error) {
 	return func(ctx context.Context) (Summary, error) {
 		client := h.client(env.Guard)
 		defer client.CloseIdleConnections()
-		return h.drive(ctx, func(ctx context.Context, _ int) (string, bool) {
+		return h.drive(ctx, func(ctx context.Context, _ turn) (string, bool) {
 			return sendHTTP(client, req.Clone(ctx), body)
 		}), nil
 	}, nil

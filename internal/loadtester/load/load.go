@@ -108,17 +108,20 @@ func (p pace) gap() time.Duration {
 	return time.Duration(min(float64(time.Second)/perSecond, float64(time.Hour)))
 }
 
+// turn numbers a request and the worker that sends it, both from 0.
+type turn struct{ request, worker int }
+
 // drive calls send at the given pace. Requests in flight when the duration
 // ends may finish, because a cut would show in the release's metrics as a failure.
-func (p pace) drive(ctx context.Context, send func(ctx context.Context, n int) (outcome string, ok bool)) Summary {
+func (p pace) drive(ctx context.Context, send func(ctx context.Context, at turn) (outcome string, ok bool)) Summary {
 	turns := make(chan int)
 	summary := Summary{Outcomes: map[string]int{}}
 	var mu sync.Mutex
 	var workers sync.WaitGroup
-	for range p.workers {
+	for worker := range p.workers {
 		workers.Go(func() {
 			for n := range turns {
-				outcome, ok := send(ctx, n)
+				outcome, ok := send(ctx, turn{n, worker})
 				mu.Lock()
 				summary.Outcomes[outcome]++
 				summary.Sent++

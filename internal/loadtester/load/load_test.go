@@ -10,6 +10,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -56,7 +57,11 @@ func TestParseTellsBadInputFromWhatNeedsAShell(t *testing.T) {
 	for command, needsShell := range map[string]bool{
 		"curl http://a/": true, "hey http://a/ | cat": true, "hey http://a/\ntrue": true, `hey "$URL"`: true,
 		"hey `url`": true, "hey -o csv http://a/": true, "ghz --async a:1": true, "hey -D /body http://a/": true,
-		`ghz -d '{"a": "{{.UUID}}"}' a:1`: true, "ghz --proto /a.proto --call a.B/C a:1": true,
+		`ghz -d '{"a": "{{.UUID | upper}}"}' a:1`: true, "ghz --proto /a.proto --call a.B/C a:1": true,
+		`ghz -d '{{range 9}}{{end}}{}' a:1`: true, `ghz -m '{"a": "{{printf "%9d" 1}}"}' a:1`: true, `ghz -d '{"a": "{{now}}"}' a:1`: true,
+		`ghz -d '"` + strings.Repeat("{{.UUID}}", 101) + `"' a:1`: true, `ghz -d '{{randomInt 0 (randomInt 1 2)}}' a:1`: true,
+		`ghz -d '"{{.Nope}}"' a:1`: false, `ghz -d '"{{.UUID"' a:1`: false, `ghz -d '"{{randomString 1025}}"' a:1`: false,
+		`ghz -d '{{randomInt 2 2}}' a:1`: false, `ghz -m '{"a": {{.RequestNumber}}}' a:1`: false, `ghz -d '{{define "-d"}}{{end}}' a:1`: false,
 		"hey": false, "hey -c 0 http://a/": false, "hey -c 1001 http://a/": false, "hey -z soon http://a/": false,
 		"hey -q NaN http://a/": false, "hey a": false, "ghz a": false, "ghz -d nope a:1": false, " ": false,
 	} {
@@ -74,7 +79,7 @@ func TestPaceOnAFakeClock(t *testing.T) {
 		{workers: 1, total: 900, overall: 1, limit: time.Minute}: 60,
 	} {
 		synctest.Test(t, func(t *testing.T) {
-			got := p.drive(t.Context(), func(ctx context.Context, _ int) (string, bool) {
+			got := p.drive(t.Context(), func(ctx context.Context, _ turn) (string, bool) {
 				time.Sleep(70 * time.Millisecond)
 				return "", ctx.Err() == nil
 			})
@@ -135,10 +140,14 @@ func (testService) StreamingInputCall(stream testpb.TestService_StreamingInputCa
 }
 
 func serveGRPC(t *testing.T, extra func(*grpc.Server)) string {
+	return serveService(t, testService{}, extra)
+}
+
+func serveService(t *testing.T, service testpb.TestServiceServer, extra func(*grpc.Server)) string {
 	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
 	lab.Must(t, err)
 	server := grpc.NewServer()
-	testpb.RegisterTestServiceServer(server, testService{})
+	testpb.RegisterTestServiceServer(server, service)
 	grpc_health_v1.RegisterHealthServer(server, health.NewServer())
 	extra(server)
 	go func() { _ = server.Serve(listener) }()
@@ -173,6 +182,36 @@ func TestGhzCallsAnyMethod(t *testing.T) {
 		if got := outcome(t, env, "ghz --insecure -n 4 -c 2 "+options); !strings.Contains(got, want) {
 			t.Errorf("%s: got %s", options, got)
 		}
+	}
+}
+
+// recordingService reports each call as "size trace".
+type recordingService struct {
+	testpb.UnimplementedTestServiceServer
+	calls chan string
+}
+
+func (s recordingService) UnaryCall(ctx context.Context, req *testpb.SimpleRequest) (*testpb.SimpleResponse, error) {
+	s.calls <- fmt.Sprint(req.GetResponseSize(), " ", metadata.ValueFromIncomingContext(ctx, "trace")[0])
+	return &testpb.SimpleResponse{}, nil
+}
+
+func TestGhzFillsTemplatesForEachCall(t *testing.T) {
+	service := recordingService{calls: make(chan string, 3)}
+	address := serveService(t, service, func(s *grpc.Server) { reflection.RegisterV1(s) })
+	got := outcome(t, Env{}, `ghz --insecure -n 3 -c 1 --call grpc.testing.TestService/UnaryCall -d '{"responseSize": "{{.RequestNumber}}"}' `+
+		`-m '{"trace": "{{.ServiceName}}.{{.MethodName}}({{.InputName}}) {{randomString 4}} {{randomInt 5 6}} {{.TimestampUnix}} {{ .UUID }}"}'`+address)
+	if !strings.HasPrefix(got, "3 of 3") {
+		t.Fatal(got)
+	}
+	ids := map[string]bool{}
+	for n := range 3 {
+		call := <-service.calls
+		match := regexp.MustCompile(fmt.Sprintf(`^%d TestService\.UnaryCall\(SimpleRequest\) \w{4} 5 \d{10} ([-0-9a-f]{36})$`, n)).FindStringSubmatch(call)
+		if match == nil || ids[match[1]] {
+			t.Fatalf("call %d is %q, after the IDs %v", n, call, ids)
+		}
+		ids[match[1]] = true
 	}
 }
 
