@@ -88,6 +88,7 @@ rules:
   - horizontalpodautoscalers
   verbs:
   - create
+  - delete
   - get
   - list
   - patch
@@ -224,6 +225,7 @@ rules:
   - scaledobjects
   verbs:
   - create
+  - delete
   - get
   - list
   - patch

@@ -16,8 +16,8 @@ import (
 	"github.com/serin-dev/serin/internal/release"
 )
 
-// +kubebuilder:rbac:groups=autoscaling,resources=horizontalpodautoscalers,verbs=get;list;watch;create;patch
-// +kubebuilder:rbac:groups=keda.sh,resources=scaledobjects,verbs=get;list;watch;create;patch
+// +kubebuilder:rbac:groups=autoscaling,resources=horizontalpodautoscalers,verbs=get;list;watch;create;patch;delete
+// +kubebuilder:rbac:groups=keda.sh,resources=scaledobjects,verbs=get;list;watch;create;patch;delete
 
 const (
 	kedaPause = "autoscaling.keda.sh/paused-replicas"
@@ -39,6 +39,13 @@ var (
 	hpaKind  = scalerKind{autoscalingv2.SchemeGroupVersion.WithKind("HorizontalPodAutoscaler"), "minReplicas", "maxReplicas", bounds{1, 1}}
 	kedaKind = scalerKind{schema.GroupVersionKind{Group: "keda.sh", Version: "v1alpha1", Kind: "ScaledObject"}, "minReplicaCount", "maxReplicaCount", bounds{0, 100}}
 )
+
+func scalerKindOf(kind string) scalerKind {
+	if kind == kedaKind.gvk.Kind {
+		return kedaKind
+	}
+	return hpaKind
+}
 
 func (k scalerKind) bounds(obj *unstructured.Unstructured) bounds {
 	if obj == nil {
@@ -78,10 +85,7 @@ func (p *pods) observeScaler(ctx context.Context) (err error) {
 	if ref == nil || p.isDaemonSet() {
 		return p.refuseAutoscaler("DaemonSet")
 	}
-	s := &scaler{scalerKind: hpaKind}
-	if ref.Kind == kedaKind.gvk.Kind {
-		s.scalerKind = kedaKind
-	}
+	s := &scaler{scalerKind: scalerKindOf(ref.Kind)}
 	p.state.Autoscaled = true
 	if s.source, err = kube.FindKind(ctx, p.reader, s.gvk, p.canary.Namespace, ref.Name); err != nil {
 		return err

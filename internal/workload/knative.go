@@ -100,7 +100,7 @@ func (k *knative) stored(ctx context.Context) ([]v1beta1.Revision, error) {
 // plan ignores want.Restore, since a restored template would be a new Revision.
 func (k *knative) plan(ctx context.Context, want release.WorkloadWant, into *plan) {
 	live := among(k.current, k.promoted)
-	k.store.plan(ctx, want, live, nil, into)
+	k.store.plan(ctx, want, live, noNotes, into)
 	if k.target != nil && want.Primary != "" && want.Primary != revisionID(k.promoted) {
 		into.add(k.promote(ctx, want.Primary, live))
 	}

@@ -214,10 +214,31 @@ func (p *pods) plan(ctx context.Context, want release.WorkloadWant, into *plan) 
 	// of what a quota or a policy is likelier to refuse.
 	into.add(p.scaler.planSource(want.TargetScaler), nil)
 	p.planTarget(ctx, want, into)
-	p.store.plan(ctx, want, p.live, map[v1beta1.Revision]string{p.state.Primary.Revision: p.flaggerMarker()}, into)
+	p.planRecords(ctx, want, into)
 	p.planPrimary(ctx, want, into)
 	into.add(p.planScaler(want))
 	into.add(p.planBudgets(ctx, want))
+}
+
+// planRecords stores revisions. Their records also note what no live object
+// would tell later: which of them Flagger's marker stands for, and the primary's autoscaler.
+func (p *pods) planRecords(ctx context.Context, want release.WorkloadWant, into *plan) {
+	scaler, settled := p.wantedScaler()
+	if settled {
+		changes, err := p.retireScalers(ctx, scaler)
+		into.add(changes, err)
+		settled = err == nil
+	}
+	p.store.plan(ctx, want, p.live, func(id v1beta1.Revision) map[string]string {
+		notes := map[string]string{}
+		if marker := p.flaggerMarker(); marker != "" && id == p.state.Primary.Revision {
+			notes[markerKey] = marker
+		}
+		if settled {
+			notes[scalerKey] = scaler
+		}
+		return notes
+	}, into)
 }
 
 // live is the source of the revisions that the target and the primary have.

@@ -113,7 +113,7 @@ func (s *services) plan(ctx context.Context, want release.WorkloadWant, into *pl
 		return
 	}
 	live := among(s.current, s.promoted)
-	s.store.plan(ctx, want, live, nil, into)
+	s.store.plan(ctx, want, live, noNotes, into)
 	if want.Primary != "" && want.Primary != revisionID(s.promoted) {
 		r, err := s.store.load(ctx, want.Primary, live)
 		if into.add(nil, err); err == nil {

@@ -159,12 +159,16 @@ func (s *store) load(ctx context.Context, id v1beta1.Revision, live source) (*re
 	return &loaded, nil
 }
 
-// plan stores and prunes revisions. markers has Flagger's marker on the
-// primary, by the revision that it stands for.
-func (s *store) plan(ctx context.Context, want release.WorkloadWant, live source, markers map[v1beta1.Revision]string, into *plan) {
+// notes returns annotations for a revision's record. An empty value removes one.
+type notes func(id v1beta1.Revision) map[string]string
+
+func noNotes(v1beta1.Revision) map[string]string { return nil }
+
+// plan stores and prunes revisions.
+func (s *store) plan(ctx context.Context, want release.WorkloadWant, live source, notes notes, into *plan) {
 	for _, id := range slices.Compact(slices.Sorted(slices.Values(want.Keep))) {
 		if id != "" {
-			into.add(s.keep(ctx, id, live, markers[id]))
+			into.add(s.keep(ctx, id, live, notes(id)))
 		}
 	}
 	for _, id := range pruned(want) {
@@ -178,14 +182,14 @@ func pruned(want release.WorkloadWant) []v1beta1.Revision {
 	})
 }
 
-func (s *store) keep(ctx context.Context, id v1beta1.Revision, live source, marker string) ([]kube.Change, error) {
+func (s *store) keep(ctx context.Context, id v1beta1.Revision, live source, notes map[string]string) ([]kube.Change, error) {
 	e, err := s.entry(ctx, id)
 	if err != nil {
 		return nil, err
 	}
 	var changes []kube.Change
 	if e.record != nil {
-		changes = kube.Edit(e.record, withMarker(e.record.DeepCopy(), marker))
+		changes = kube.Edit(e.record, annotated(e.record.DeepCopy(), notes))
 	}
 	if e.whole() {
 		return changes, nil
@@ -200,7 +204,7 @@ func (s *store) keep(ctx context.Context, id v1beta1.Revision, live source, mark
 		if err != nil {
 			return nil, err
 		}
-		changes = kube.Create(withMarker(&appsv1.ControllerRevision{ObjectMeta: s.partMeta(id, s.name(id, "")), Data: runtime.RawExtension{Raw: data}}, marker))
+		changes = kube.Create(annotated(&appsv1.ControllerRevision{ObjectMeta: s.partMeta(id, s.name(id, "")), Data: runtime.RawExtension{Raw: data}}, notes))
 	}
 	for _, c := range r.Configs {
 		part, err := s.part(ctx, id, c)
@@ -246,9 +250,11 @@ func (s *store) partMeta(id v1beta1.Revision, name string) metav1.ObjectMeta {
 	return meta
 }
 
-func withMarker(record *appsv1.ControllerRevision, marker string) *appsv1.ControllerRevision {
-	if marker != "" {
-		metav1.SetMetaDataAnnotation(&record.ObjectMeta, markerKey, marker)
+func annotated(record *appsv1.ControllerRevision, notes map[string]string) *appsv1.ControllerRevision {
+	for key, value := range notes {
+		if delete(record.Annotations, key); value != "" {
+			metav1.SetMetaDataAnnotation(&record.ObjectMeta, key, value)
+		}
 	}
 	return record
 }

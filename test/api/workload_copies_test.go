@@ -1,6 +1,7 @@
 package api
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/serin-dev/serin/api/flagger/v1beta1"
@@ -34,6 +35,45 @@ spec: {scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: shop}, minR
 	r.expect("HorizontalPodAutoscaler/cpu-primary", "{.metadata.annotations}", "")
 	r.canary.Spec.AutoscalerRef.PrimaryScalerReplicas = &v1beta1.ScalerReplicas{MinReplicas: new(int32(5))}
 	after(release.WorkloadWant{}, "", "5-5 50%")
+}
+
+func TestWorkloadAutoscalerCopyFollowsTheReference(t *testing.T) {
+	const scaler = `
+{apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler, metadata: {name: NAME},
+  spec: {scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: shop}, maxReplicas: 6}}
+---
+`
+	r := newWorkloadRig(t, "Deployment", workloadDeployment("shop", "")+strings.ReplaceAll(scaler, "NAME", "cpu")+strings.ReplaceAll(scaler, "NAME", "memory"))
+	refer := func(name string) {
+		r.canary.Spec.AutoscalerRef = &v1beta1.AutoscalerRef{Kind: "HorizontalPodAutoscaler", Name: name}
+	}
+	copies := func(want string) {
+		t.Helper()
+		const scaled = "{.spec.scaleTargetRef.name}"
+		r.equal("the copies", r.show("HorizontalPodAutoscaler/cpu-primary", scaled)+" "+r.show("HorizontalPodAutoscaler/memory-primary", scaled), want)
+	}
+	refer("cpu")
+	id := r.promote()
+	idle := release.WorkloadWant{Primary: id, Keep: []v1beta1.Revision{id}}
+	copies("shop-primary absent")
+
+	refer("misspelt")
+	r.pass(idle)
+	copies("shop-primary absent")
+	refer("memory")
+	r.settle(idle)
+	copies("absent shop-primary")
+	r.canary.Spec.AutoscalerRef = nil
+	r.settle(idle)
+	copies("absent absent")
+
+	// A copy that the user has taken over is theirs.
+	refer("cpu")
+	r.settle(idle)
+	r.patch("HorizontalPodAutoscaler/cpu-primary", "ownerReferences: null", "")
+	r.canary.Spec.AutoscalerRef = nil
+	r.settle(idle)
+	copies("shop-primary absent")
 }
 
 func TestWorkloadScaledObject(t *testing.T) {
