@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -76,12 +77,18 @@ func Paths(ctx context.Context, paths []string, stdin io.Reader, provider string
 		l.check(ctx, object)
 	}
 	slices.SortStableFunc(l.Findings, func(a, b Finding) int { return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line)) })
+	// Two of the controller's checks may share a rule.
+	l.Findings = slices.Compact(l.Findings)
 	return l.Report
 }
 
 func (l *linter) filesOf(root string) []string {
 	if root == "-" {
 		return []string{root}
+	}
+	// WalkDir follows a link to a folder only if its name ends with a separator.
+	if info, err := os.Stat(root); err == nil && info.IsDir() {
+		root += string(filepath.Separator)
 	}
 	var files []string
 	l.fault(root, filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
@@ -102,8 +109,8 @@ func (l *linter) filesOf(root string) []string {
 }
 
 func isChart(dir string) bool {
-	found, _ := filepath.Glob(filepath.Join(dir, "Chart.yaml"))
-	return len(found) > 0
+	_, err := os.Stat(filepath.Join(dir, "Chart.yaml"))
+	return err == nil
 }
 
 // fault records each of the errors joined in err.

@@ -72,7 +72,9 @@ func TestFoldersAreSearched(t *testing.T) {
 		lab.Must(t, os.MkdirAll(filepath.Dir(filepath.Join(dir, name)), 0o700))
 		lab.Must(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600))
 	}
-	report := Paths(t.Context(), []string{dir, "absent.yaml"}, nil, "istio")
+	link := filepath.Join(t.TempDir(), "[link]")
+	lab.Must(t, os.Symlink(dir, link))
+	report := Paths(t.Context(), []string{link, "absent.yaml"}, nil, "istio")
 	if got := fmt.Sprint(report.Findings); report.Checked != 1 || got != "[absent.yaml: no such file or directory]" {
 		t.Errorf("checked %d, and found %s", report.Checked, got)
 	}
