@@ -48,10 +48,16 @@ func connect(flags *genericclioptions.ConfigFlags) (connection, error) {
 	return connection{c, namespace}, err
 }
 
-// onCluster gives a command kubectl's flags, and a connection when it runs.
-func onCluster(cmd *cobra.Command, run func(*cobra.Command, connection, []string) error) *genericclioptions.ConfigFlags {
+func kubectlFlags(cmd *cobra.Command) *genericclioptions.ConfigFlags {
 	flags := genericclioptions.NewConfigFlags(true)
 	flags.AddFlags(cmd.Flags())
+	completeFlags(cmd, flags)
+	return flags
+}
+
+// onCluster gives a command kubectl's flags, and a connection when it runs.
+func onCluster(cmd *cobra.Command, run func(*cobra.Command, connection, []string) error) *genericclioptions.ConfigFlags {
+	flags := kubectlFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		c, err := connect(flags)
 		if err == nil {
@@ -73,16 +79,7 @@ func onCanary(cmd *cobra.Command, run func(*cobra.Command, connection, client.Ob
 	flags := onCluster(cmd, func(cmd *cobra.Command, c connection, args []string) error {
 		return run(cmd, c, client.ObjectKey{Namespace: c.namespace, Name: strings.TrimPrefix(args[0], "canary/")})
 	})
-	cmd.ValidArgsFunction = func(cmd *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
-		var names []string
-		var list v1beta1.CanaryList
-		if c, err := connect(flags); len(args) == 0 && err == nil && c.List(cmd.Context(), &list, client.InNamespace(c.namespace)) == nil {
-			for _, canary := range list.Items {
-				names = append(names, canary.Name)
-			}
-		}
-		return names, cobra.ShellCompDirectiveNoFileComp
-	}
+	cmd.ValidArgsFunction = completeFirst(flags, v1beta1.GroupVersion.WithKind("Canary"))
 	return cmd
 }
 
@@ -118,6 +115,7 @@ func (f *outputFormat) Set(value string) error {
 func outputFlag(cmd *cobra.Command) *outputFormat {
 	format := new(outputFormat)
 	cmd.Flags().VarP(format, "output", "o", "Output format: json or yaml")
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions([]string{"json", "yaml"}, cobra.ShellCompDirectiveNoFileComp)))
 	return format
 }
 

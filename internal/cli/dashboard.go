@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"k8s.io/cli-runtime/pkg/genericclioptions"
 
 	"github.com/serin-dev/serin/internal/dashboard"
 )
@@ -25,8 +24,7 @@ func newDashboardCommand() *cobra.Command {
 	}
 	listen := cmd.Flags().String("listen", "127.0.0.1:8090", "The address to serve on. Any but loopback needs --require-token")
 	requireToken := cmd.Flags().Bool("require-token", false, "Make every API call with the visitor's Kubernetes bearer token")
-	flags := genericclioptions.NewConfigFlags(true)
-	flags.AddFlags(cmd.Flags())
+	flags := kubectlFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if err := checkListen(*listen, *requireToken); err != nil {
 			return err

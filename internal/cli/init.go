@@ -22,7 +22,7 @@ func newInitCommand() *cobra.Command {
 		Example: "  serin init shop > canary.yaml",
 	}
 	format := outputFlag(cmd)
-	onCluster(cmd, func(cmd *cobra.Command, c connection, args []string) error {
+	flags := onCluster(cmd, func(cmd *cobra.Command, c connection, args []string) error {
 		around, err := survey(cmd, c, strings.TrimPrefix(args[0], "deployment/"))
 		if err != nil {
 			return err
@@ -37,6 +37,7 @@ func newInitCommand() *cobra.Command {
 		}
 		return format.print(cmd.OutOrStdout(), canary)
 	})
+	cmd.ValidArgsFunction = completeFirst(flags, appsv1.SchemeGroupVersion.WithKind("Deployment"))
 	return cmd
 }
 

@@ -38,7 +38,7 @@ func newPortsCommand() *cobra.Command {
 		Args:    cobra.RangeArgs(1, 2),
 	}
 	output := outputFlag(cmd)
-	onCluster(cmd, func(cmd *cobra.Command, c connection, args []string) error {
+	flags := onCluster(cmd, func(cmd *cobra.Command, c connection, args []string) error {
 		svc, err := describeService(cmd.Context(), c, c.namespace, args[0])
 		if err != nil {
 			return err
@@ -56,6 +56,7 @@ func newPortsCommand() *cobra.Command {
 		}
 		return printPorts(cmd.OutOrStdout(), portRows(svc, shown))
 	})
+	cmd.ValidArgsFunction = completeFirst(flags, corev1.SchemeGroupVersion.WithKind("Service"))
 	return cmd
 }
 

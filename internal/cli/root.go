@@ -47,8 +47,12 @@ func Main() int {
 	context.AfterFunc(ctx, stop)
 
 	root := NewRoot()
-	if strings.HasPrefix(filepath.Base(os.Args[0]), "kubectl-") {
-		root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl serin"}
+	switch name := strings.TrimSuffix(filepath.Base(os.Args[0]), ".exe"); name {
+	case "kubectl-serin":
+		root.Use, root.Annotations = name, map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl serin"}
+	case "kubectl_complete-serin":
+		// kubectl asks a program of this name to complete its plugin's arguments.
+		root.SetArgs(append([]string{cobra.ShellCompRequestCmd}, os.Args[1:]...))
 	}
 	if err := root.ExecuteContext(ctx); err != nil {
 		fmt.Fprintln(os.Stderr, "serin:", err)

@@ -2,9 +2,11 @@ package cli
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"io"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -22,56 +24,100 @@ func newStatusCommand() *cobra.Command {
 	watch := cmd.Flags().BoolP("watch", "w", false, "Keep the view up to date until interrupted")
 	format := outputFlag(cmd)
 	return onCanary(cmd, func(cmd *cobra.Command, c connection, key client.ObjectKey) error {
-		out, last := cmd.OutOrStdout(), ""
-		terminal := isTerminal(out) && *format == ""
-		for {
-			view, err := steer.Look(cmd.Context(), c, key)
-			if cmd.Context().Err() != nil {
-				return nil //nolint:nilerr // An interrupt is how a watch ends.
-			}
-			if err != nil {
-				return err
-			}
-			frame, err := renderFrame(view, format, terminal)
-			if err == nil && frame != last {
-				_, err = fmt.Fprint(out, separator(*watch, terminal, last == "", format), frame)
-			}
-			if last = frame; err != nil || !*watch {
-				return err
-			}
-			select {
-			case <-cmd.Context().Done():
-			case <-time.After(watchInterval):
-			}
+		d := &display{out: cmd.OutOrStdout(), errOut: cmd.ErrOrStderr(), format: format, watch: *watch}
+		view, err := steer.Look(cmd.Context(), c, key)
+		if err == nil {
+			err = d.show(view)
 		}
+		if err != nil || !*watch {
+			return err
+		}
+		return d.follow(cmd.Context(), c, key)
 	})
 }
 
-func renderFrame(view steer.View, format *outputFormat, terminal bool) (string, error) {
-	if *format == "" {
-		return view.Render(terminal && os.Getenv("NO_COLOR") == ""), nil
+// display shows one View after another. Only a terminal is redrawn.
+type display struct {
+	out, errOut io.Writer
+	format      *outputFormat
+	watch       bool
+	// last is the latest frame or error shown, and screen its size then.
+	last   string
+	screen steer.Screen
+}
+
+// follow outlasts a restart of the API server. An interrupt is its good end.
+func (d *display) follow(ctx context.Context, reader client.Reader, key client.ObjectKey) error {
+	ticker := time.NewTicker(watchInterval)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-ticker.C:
+		}
+		switch view, err := steer.Look(ctx, reader, key); {
+		case ctx.Err() != nil:
+		case err == nil:
+			if err := d.show(view); err != nil {
+				return err
+			}
+		case steer.IsFinal(err):
+			return err
+		case d.last != err.Error():
+			d.last = err.Error()
+			_, _ = fmt.Fprintln(d.errOut, "serin: trying again:", steer.Plain(d.last))
+		}
+	}
+}
+
+func (d *display) show(view steer.View) error {
+	screen, terminal := d.measure()
+	frame, err := d.render(view, screen)
+	if err != nil || frame == d.last && screen == d.screen {
+		return err
+	}
+	text := frame
+	switch first := d.last == ""; {
+	case d.watch && terminal:
+		// Drawing over the last frame neither flickers nor fills the scrollback.
+		if text = "\x1b[H" + strings.ReplaceAll(frame, "\n", "\x1b[K\n") + "\x1b[J"; first {
+			text = "\x1b[2J" + text
+		}
+	case first:
+	case *d.format == "yaml":
+		text = "---\n" + frame
+	default:
+		text = "\n" + frame
+	}
+	d.last, d.screen = frame, screen
+	_, err = io.WriteString(d.out, text)
+	return err
+}
+
+func (d *display) render(view steer.View, screen steer.Screen) (string, error) {
+	if *d.format == "" {
+		return view.Render(screen), nil
 	}
 	var frame bytes.Buffer
 	view.Canary.SetGroupVersionKind(kube.KindOf(view.Canary))
 	view.Canary.ManagedFields = nil
-	err := format.print(&frame, view.Canary)
+	err := d.format.print(&frame, view.Canary)
 	return frame.String(), err
 }
 
-// separator goes ahead of a frame. Only a terminal is redrawn.
-func separator(watch, terminal, first bool, format *outputFormat) string {
-	switch {
-	case watch && terminal:
-		return "\x1b[H\x1b[2J"
-	case first:
-		return ""
-	case *format == "yaml":
-		return "---\n"
+// measure is called for each frame, since a window may be resized.
+func (d *display) measure() (screen steer.Screen, terminal bool) {
+	file, ok := d.out.(*os.File)
+	if !ok || *d.format != "" || os.Getenv("TERM") == "dumb" {
+		return screen, false
 	}
-	return "\n"
-}
-
-func isTerminal(out io.Writer) bool {
-	file, ok := out.(*os.File)
-	return ok && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb"
+	width, height, err := term.GetSize(int(file.Fd()))
+	if err != nil {
+		return screen, false
+	}
+	if screen.Width, screen.Colour = width, os.Getenv("NO_COLOR") == ""; d.watch {
+		screen.Height = height
+	}
+	return screen, true
 }

@@ -35,17 +35,9 @@ func showRelease(w http.ResponseWriter, r *http.Request, c client.WithWatch) err
 
 func pageOf(view steer.View) page {
 	canary := view.Canary
-	var traffic v1beta1.Traffic
-	if canary.Status.Traffic != nil {
-		traffic = canary.Status.Traffic.Traffic
-	}
-	// By replicas, the weight reached may not be the one asked for.
-	if canary.Status.CanaryWeight > 0 {
-		traffic.Weight = canary.Status.CanaryWeight
-	}
 	return page{
 		row: rowOf(canary), Target: canary.Spec.TargetRef.Kind + " " + canary.Spec.TargetRef.Name,
-		Traffic: steer.DescribeTraffic(traffic), Timeline: steer.Timeline(canary), Threshold: canary.Threshold(),
+		Traffic: steer.DescribeTraffic(steer.Traffic(canary.Status)), Timeline: steer.Timeline(canary), Threshold: canary.Threshold(),
 		JudgeMode: canary.Judge().Mode, CanaryPods: view.Target, PrimaryPods: view.Primary,
 		Commands: offer(canary), Change: changeOf(canary.Status), Status: canary.Status,
 	}

@@ -2,7 +2,6 @@ package steer
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/serin-dev/serin/api/flagger/v1beta1"
@@ -28,11 +27,7 @@ type Step struct {
 // Timeline lists a Canary's steps, and promotion as the last. With no release
 // in progress they are all ahead. It is empty if the steps cannot be compiled.
 func Timeline(canary *v1beta1.Canary) []Step {
-	can := release.Abilities{Weights: true, Match: true, Mirror: true, Affinity: true}
-	if canary.Spec.Provider == v1beta1.ProviderKubernetes {
-		can = release.Abilities{ByReplicas: true}
-	}
-	spec, _ := release.Compile(canary, can)
+	spec := compile(canary)
 	if spec.SkipAnalysis {
 		spec.Steps = nil
 	} else if len(spec.Steps) == 0 {
@@ -59,6 +54,19 @@ func Timeline(canary *v1beta1.Canary) []Step {
 	return steps
 }
 
+// compile cannot ask the router, nor see the controller's default provider. A
+// release whose steps are those of no router shows that this is kubernetes.
+func compile(canary *v1beta1.Canary) release.Spec {
+	routed, _ := release.Compile(canary, release.Abilities{Weights: true, Match: true, Mirror: true, Affinity: true})
+	unrouted, _ := release.Compile(canary, release.Abilities{ByReplicas: true})
+	provider, current := canary.Spec.Provider, canary.Status.Release
+	fits := func(spec release.Spec) bool { return current != nil && int(current.Steps) == len(spec.Steps) }
+	if provider == v1beta1.ProviderKubernetes || provider == "" && len(unrouted.Steps) > 0 && fits(unrouted) && !fits(routed) {
+		return unrouted
+	}
+	return routed
+}
+
 func describeSteps(steps []release.Step) []string {
 	var texts []string
 	for _, step := range steps {
@@ -71,7 +79,7 @@ func describeSteps(steps []release.Step) []string {
 		}
 		texts = append(texts, text)
 	}
-	return slices.Clip(texts)
+	return texts
 }
 
 // DescribeTraffic says what the canary gets, as in "25%".

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"strings"
-	"text/tabwriter"
 	"unicode"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -57,13 +56,18 @@ func Plain(text string) string {
 	}, text)
 }
 
-// Render returns the View as text, with colours if asked.
-func (v View) Render(colour bool) string {
-	var out strings.Builder
-	table := tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)
-	row := func(label, format string, args ...any) {
-		_, _ = fmt.Fprintf(table, "%s\t%s\n", label, Plain(fmt.Sprintf(format, args...)))
+// Render returns the View as text that fits a screen.
+func (v View) Render(screen Screen) string {
+	const usualSteps, leastSteps = 9, 3
+	lines := screen.layOut(v.fields(usualSteps))
+	if !screen.holds(lines) {
+		lines = screen.layOut(v.fields(leastSteps))
 	}
+	return screen.finish(lines)
+}
+
+func (v View) fields(steps int) (all []field) {
+	row := func(label, format string, args ...any) { all = append(all, field{label, fmt.Sprintf(format, args...)}) }
 	c, status := v.Canary, v.Canary.Status
 	row("Canary", "%s/%s (%s %s)", c.Namespace, c.Name, c.Spec.TargetRef.Kind, c.Spec.TargetRef.Name)
 	row("Phase", "%s %s", phaseMark(status.Phase), cmp.Or(status.Phase, "Unknown"))
@@ -75,7 +79,7 @@ func (v View) Render(colour bool) string {
 	if status.Traffic != nil {
 		row("Traffic", "%s", describeSplit(status))
 	}
-	rows(row, "Steps", stepLines(Timeline(c)))
+	rows(row, "Steps", stepLines(Timeline(c), steps))
 	rows(row, "Checks", checkLines(c))
 	if judge := status.Judge; judge != nil {
 		row("Judge", "%s: %s", judge.Verdict, cmp.Or(judge.Error, judge.Message))
@@ -83,16 +87,8 @@ func (v View) Render(colour bool) string {
 	if warning := status.Condition(v1beta1.ConditionWarning); warning != nil {
 		row("Warning", "%s", warning.Message)
 	}
-	_ = table.Flush()
-	if colour {
-		return colours.Replace(out.String())
-	}
-	return out.String()
+	return all
 }
-
-// The marks are coloured after layout, so that colours take no room in it.
-var colours = strings.NewReplacer(
-	"✓", "\x1b[32m✓\x1b[0m", "✗", "\x1b[31m✗\x1b[0m", "▶", "\x1b[36m▶\x1b[0m", "…", "\x1b[33m…\x1b[0m", "█", "\x1b[36m█\x1b[0m")
 
 func rows(row func(label, format string, args ...any), label string, lines []string) {
 	for _, line := range lines {
@@ -119,18 +115,25 @@ func describePods(pods *Pods) string {
 	return fmt.Sprintf(", %d of %d pods available", pods.Available, pods.Desired)
 }
 
-func describeSplit(status v1beta1.CanaryStatus) string {
-	const width = 20
-	traffic := status.Traffic.Traffic
+// Traffic is what the canary gets now.
+func Traffic(status v1beta1.CanaryStatus) (traffic v1beta1.Traffic) {
+	if status.Traffic != nil {
+		traffic = status.Traffic.Traffic
+	}
 	// By replicas, the weight reached may not be the one asked for.
 	traffic.Weight = cmp.Or(status.CanaryWeight, traffic.Weight)
+	return traffic
+}
+
+func describeSplit(status v1beta1.CanaryStatus) string {
+	const width = 20
+	traffic := Traffic(status)
 	filled := min(max(int(traffic.Weight)*width+99, 0)/100, width)
 	return fmt.Sprintf("%s%s the canary gets %s", strings.Repeat("█", filled), strings.Repeat("░", width-filled), DescribeTraffic(traffic))
 }
 
 // stepLines keeps a long plan to the steps around the current one.
-func stepLines(steps []Step) []string {
-	const shown = 9
+func stepLines(steps []Step, shown int) []string {
 	marks := map[StepState]string{StepDone: "✓", StepCurrent: "▶", StepAhead: "·"}
 	first := 0
 	for i, step := range steps {

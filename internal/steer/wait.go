@@ -41,14 +41,14 @@ func Judge(canary *v1beta1.Canary, current v1beta1.Revision) (Verdict, string) {
 		return Pending, "waiting for the controller to see the Canary"
 	case current == "":
 		return Pending, "waiting for the target and its configuration to exist"
-	case status.Revisions.Target != current && status.Condition(v1beta1.ConditionStalled) != nil && status.Revisions.Target == "":
+	case status.Revisions.Target == "" && status.Condition(v1beta1.ConditionStalled) != nil:
 		return Pending, Summary(canary)
 	case status.Revisions.Target != current:
 		return Pending, fmt.Sprintf("waiting for the controller to see revision %s", current)
 	case status.Revisions.Promoted == current && status.Release == nil:
 		return Promoted, fmt.Sprintf("revision %s is promoted", current)
 	case status.Revisions.Rejected == current && status.Phase == v1beta1.PhaseFailed,
-		status.Release != nil && status.Release.Stage == v1beta1.StageHeld:
+		status.Release != nil && status.Release.Revision == current && status.Release.Stage == v1beta1.StageHeld:
 		return Failed, Summary(canary)
 	}
 	return Pending, Summary(canary)
@@ -63,7 +63,7 @@ func Wait(ctx context.Context, reader client.Reader, key client.ObjectKey, progr
 		switch {
 		case ctx.Err() != nil:
 			return false, nil
-		case err != nil && (last == "" || isFinal(err)):
+		case err != nil && (last == "" || IsFinal(err)):
 			return false, err
 		case err != nil:
 			// A pipeline should outlast a restart of the API server.
@@ -99,7 +99,8 @@ func look(ctx context.Context, reader client.Reader, key client.ObjectKey, patie
 	return verdict, message, nil
 }
 
-func isFinal(err error) bool {
+// IsFinal reports whether trying a read again cannot help.
+func IsFinal(err error) bool {
 	switch apierrors.ReasonForError(err) {
 	case metav1.StatusReasonNotFound, metav1.StatusReasonForbidden, metav1.StatusReasonUnauthorized:
 		return true

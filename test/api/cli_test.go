@@ -1,7 +1,11 @@
 package api
 
 import (
+	"fmt"
+	"os"
 	"os/exec"
+	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -41,6 +45,33 @@ func TestWaitNeverReportsTheRevisionBefore(t *testing.T) {
 	r.serin("history shop", 0, "Promoted")
 	r.serin("pause shop", 1, "refused (WrongPhase)")
 	r.serin("status shpo", 1, "serin list -A")
+}
+
+func TestCompletionUnderEachName(t *testing.T) {
+	t.Parallel()
+	ns, dir := cluster.Namespace(t), t.TempDir()
+	for _, name := range []string{"shop", "cart"} {
+		cluster.CreateYAML(t, ns, fmt.Sprintf(shopCanary, name, name, "web", shopPauses))
+	}
+	for _, name := range []string{"serin", "kubectl-serin", "kubectl_complete-serin"} {
+		lab.Must(t, os.Symlink(lab.Serin(t), filepath.Join(dir, name)))
+	}
+	for line, want := range map[string]string{
+		"serin __complete status -n " + ns + " sh":     "^shop\n:4",
+		"serin __complete abort -n " + ns + " shop c":  "^:4",
+		"serin __complete list -n " + ns:               "^" + ns + "\n:4",
+		"serin __complete list --context l":            "^lab\n:4",
+		"kubectl_complete-serin wait -n " + ns + " ca": "^cart\n:4",
+		"kubectl-serin completion bash":                "complete .* kubectl-serin\n",
+		"kubectl-serin status --help":                  "kubectl serin status NAME",
+	} {
+		words := strings.Fields(line)
+		cmd := exec.CommandContext(t.Context(), filepath.Join(dir, words[0]), words[1:]...)
+		cmd.Env = append(os.Environ(), "KUBECONFIG="+cluster.Kubeconfig)
+		if out, err := cmd.Output(); err != nil || !regexp.MustCompile(want).Match(out) {
+			t.Errorf("%s: got %v and %.200q, want %q", line, err, out, want)
+		}
+	}
 }
 
 func TestInitWritesACanaryThatWorks(t *testing.T) {

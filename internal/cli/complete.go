@@ -1,0 +1,54 @@
+package cli
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/cli-runtime/pkg/genericclioptions"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+// completionPatience keeps a cluster that does not answer from freezing the shell.
+const completionPatience = "3s"
+
+// completeFirst offers the objects of a kind as a command's first argument.
+func completeFirst(flags *genericclioptions.ConfigFlags, kind schema.GroupVersionKind) cobra.CompletionFunc {
+	return func(cmd *cobra.Command, args []string, begun string) ([]string, cobra.ShellCompDirective) {
+		if len(args) > 0 {
+			return nil, cobra.ShellCompDirectiveNoFileComp
+		}
+		return offer(namesOf(cmd, flags, kind), begun)
+	}
+}
+
+func completeFlags(cmd *cobra.Command, flags *genericclioptions.ConfigFlags) {
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("namespace", func(cmd *cobra.Command, _ []string, begun string) ([]string, cobra.ShellCompDirective) {
+		return offer(namesOf(cmd, flags, corev1.SchemeGroupVersion.WithKind("Namespace")), begun)
+	}))
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("context", func(_ *cobra.Command, _ []string, begun string) ([]string, cobra.ShellCompDirective) {
+		config, _ := flags.ToRawKubeConfigLoader().RawConfig()
+		return offer(slices.Sorted(maps.Keys(config.Contexts)), begun)
+	}))
+}
+
+func offer(names []string, begun string) ([]string, cobra.ShellCompDirective) {
+	return slices.DeleteFunc(names, func(name string) bool { return !strings.HasPrefix(name, begun) }), cobra.ShellCompDirectiveNoFileComp
+}
+
+// namesOf returns none if they cannot be read: a completion has nowhere to say why.
+func namesOf(cmd *cobra.Command, flags *genericclioptions.ConfigFlags, kind schema.GroupVersionKind) (names []string) {
+	flags.Timeout = new(completionPatience)
+	var list metav1.PartialObjectMetadataList
+	list.SetGroupVersionKind(kind.GroupVersion().WithKind(kind.Kind + "List"))
+	if c, err := connect(flags); err == nil && c.List(cmd.Context(), &list, client.InNamespace(c.namespace)) == nil {
+		for _, item := range list.Items {
+			names = append(names, item.Name)
+		}
+	}
+	return names
+}
