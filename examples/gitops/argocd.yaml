@@ -7,7 +7,8 @@ spec:
   destination: {server: https://kubernetes.default.svc, namespace: shop}
   syncPolicy:
     automated: {prune: true, selfHeal: true}
-    syncOptions: [RespectIgnoreDifferences=true]
+    # A foreground prune of the Canary would delete the primary before the hand-back.
+    syncOptions: [RespectIgnoreDifferences=true, PrunePropagationPolicy=background]
   # These are the fields of your own objects that Serin writes.
   ignoreDifferences:
     - {group: apps, kind: Deployment, name: shop, jsonPointers: [/spec/replicas, /spec/paused]}
@@ -18,7 +19,7 @@ spec:
 # release, because Serin pauses it.
 apiVersion: v1
 kind: ConfigMap
-metadata: {name: argocd-cm, namespace: argocd}
+metadata: {name: argocd-cm, namespace: argocd, labels: {app.kubernetes.io/part-of: argocd}}
 data:
   resource.customizations.health.flagger.app_Canary: |
     local health = {status = "Progressing", message = "waiting for Serin"}
