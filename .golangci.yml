@@ -3,6 +3,7 @@ version: "2"
 run:
   timeout: 15m
   allow-parallel-runners: true
+  build-tags: [bench, conformance, faults]
 
 linters:
   default: standard
@@ -12,35 +13,85 @@ linters:
     - depguard
     - durationcheck
     - errorlint
+    - forbidigo
     - misspell
     - nolintlint
     - unconvert
     - usestdlibvars
   settings:
+    # The packages that decide are pure. They may import only what is listed here,
+    # and of that, forbidigo takes away the clock, chance and the network.
     depguard:
       rules:
         pure:
+          list-mode: strict
           files:
             - "**/internal/release/**"
             - "**/internal/judge/**"
             - "**/internal/ports/*.go"
+            - "**/internal/policy/*.go"
+            - "**/internal/gateway/*.go"
+            - "**/internal/gateway/proxy/*.go"
+            - "**/internal/gateway/traefik/*.go"
             - "!$test"
+          allow:
+            - $gostd
+            - golang.org/x/net/http/httpguts
+            - k8s.io/api/
+            - k8s.io/apimachinery/
+            - k8s.io/utils/ptr
+            - sigs.k8s.io/gateway-api/apis/
+            - sigs.k8s.io/gateway-api/pkg/features
+            - github.com/serin-dev/serin/api/
+            - github.com/serin-dev/serin/internal/evidence/counter$
+            - github.com/serin-dev/serin/internal/gateway$
+            - github.com/serin-dev/serin/internal/gateway/traefik$
+            - github.com/serin-dev/serin/internal/judge$
+            - github.com/serin-dev/serin/internal/ports$
+            - github.com/serin-dev/serin/internal/problem$
+            - github.com/serin-dev/serin/internal/release$
+            # Policies take the catalog's types and an owner reference. forbidigo denies them the rest.
+            - github.com/serin-dev/serin/internal/kube$
+            - github.com/serin-dev/serin/internal/ports/catalog$
           deny:
-            - {pkg: k8s.io/client-go, desc: decisions are pure and use no client}
-            - {pkg: sigs.k8s.io/controller-runtime, desc: decisions are pure and use no client}
-            - {pkg: net/http, desc: decisions are pure and use no client}
-            - {pkg: github.com/prometheus/client_golang, desc: decisions are pure and use no client}
+            - {pkg: context, desc: decisions are pure and wait for nothing}
+            - {pkg: log, desc: decisions are pure and return what there is to say}
+            - {pkg: os, desc: decisions are pure and do no I/O}
+            - {pkg: syscall, desc: decisions are pure and do no I/O}
+        core:
+          files: ["**/internal/release/**", "**/internal/judge/**", "**/internal/ports/*.go", "!$test"]
+          deny:
+            - {pkg: net, desc: decisions are pure and use no client}
             - {pkg: github.com/serin-dev/serin/internal/kube, desc: decisions are pure and use no client}
-            - {pkg: github.com/serin-dev/serin/internal/controller, desc: decisions are pure and use no client}
-            - {pkg: github.com/serin-dev/serin/internal/router, desc: decisions name no router}
-            - {pkg: github.com/serin-dev/serin/internal/metrics, desc: decisions name no metric source}
+            - {pkg: github.com/serin-dev/serin/internal/ports/catalog, desc: decisions are pure and use no client}
+            - {pkg: github.com/serin-dev/serin/internal/gateway, desc: the core names no router}
+            - {pkg: sigs.k8s.io/gateway-api, desc: the core names no router}
+    forbidigo:
+      analyze-types: true
+      forbid:
+        - pattern: ^time\.(Now|Since|Until|Sleep|After|AfterFunc|Tick|NewTimer|NewTicker)$
+          msg: decisions are given the time
+        - pattern: ^(v1\.(Now|NowMicro)|meta\.SetStatusCondition)$
+          pkg: ^k8s\.io/apimachinery/
+          msg: this reads the clock, and decisions are given the time
+        - pattern: ^rand\.(N|Int\w*|Uint\w*|Float\w*|NormFloat64|ExpFloat64|Perm|Shuffle|Read|Text)$
+          msg: decisions are given a seed
+        - pattern: ^(http\.(Get|Head|Post|PostForm|Client|Default\w+|Transport|Server?|ListenAndServe\w*)|(net|tls)\.(Dial|Listen|Lookup|Resolve|DefaultResolver)\w*|fmt\.Print\w*)$
+          msg: decisions do no I/O
+        - pattern: ^(kube\.([^O]|O[^w])\w*|catalog\.(OfCanary|OwnSlices))$
+          msg: decisions use no client
+        - pattern: ^v1beta1\.((CanarySpec|MetricTemplateSpec)\.Provider|Provider\w*|MetricProviderType|Source[A-Z]\w*|AlertProviderType|Alert(Slack|MSTeams|Discord|Rocket|GChat))$
+          pkg: /api/flagger/v1beta1$
+          msg: decisions name no router, metric source or alert channel; ask what it can do
     staticcheck:
       # Messages may begin with a kind such as "Service", so ST1005 is off.
       checks: [all, -QF*, -ST1000, -ST1003, -ST1005, -ST1016, -ST1020, -ST1021, -ST1022]
   exclusions:
     presets: [std-error-handling]
     rules:
-      - {path: _test\.go, linters: [bodyclose]}
+      - {path: _test\.go, linters: [bodyclose, forbidigo]}
+      - path-except: ^internal/((release|judge)/.*|(ports|policy|gateway|gateway/proxy|gateway/traefik)/[^/]*)$
+        linters: [forbidigo]
 
 issues:
   max-issues-per-linter: 0
