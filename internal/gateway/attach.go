@@ -123,7 +123,7 @@ func (b *binding) statuses() []gatewayv1.RouteParentStatus {
 		}
 		if b.untimed != "" {
 			conditions = append(conditions, Condition(TimeoutsApplied, metav1.ConditionUnknown, "HTTP2Backend",
-				"Service "+b.untimed+" speaks HTTP/2, to which Traefik applies timeouts only from 3.7.6: use such an image, or a deadline in the client"))
+				"Service "+b.untimed+" "+OldProxy))
 		}
 		statuses = append(statuses, gatewayv1.RouteParentStatus{ParentRef: p.ref, ControllerName: ControllerName, Conditions: conditions})
 	}

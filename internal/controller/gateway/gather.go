@@ -71,24 +71,6 @@ func listYoungKind[T any](ctx context.Context, s client.Reader, kind gatewayv1.K
 	return err
 }
 
-// GatewaysUsing returns, as namespace/name, the provisioned Gateways that have
-// a route to a Service or to the Services of a Canary on it.
-func GatewaysUsing(ctx context.Context, reader client.Reader, service client.ObjectKey) ([]string, error) {
-	routes, err := listRoutes(ctx, reader)
-	names, gateways := sets.New(service.Name, service.Name+"-primary", service.Name+"-canary"), sets.New[string]()
-	for _, route := range routes {
-		for backend := range route.Services() {
-			if backend.Namespace != service.Namespace || !names.Has(backend.Name) {
-				continue
-			}
-			for _, key := range route.Reporters() {
-				gateways.Insert(key.String())
-			}
-		}
-	}
-	return sets.List(gateways), err
-}
-
 // gather reads all that the Gateway and its routes refer to.
 func (p *pass) gather(ctx context.Context, routes []*gateway.Route) (*gateway.Input, error) {
 	in := &gateway.Input{

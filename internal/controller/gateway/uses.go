@@ -1,0 +1,36 @@
+package gateway
+
+import (
+	"context"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/serin-dev/serin/internal/gateway"
+	"github.com/serin-dev/serin/internal/kube"
+)
+
+// GatewaysUsing finds the provisioned Gateways that have a route to a Service or
+// to the Services of a Canary on it. By each one's namespace/name, it returns
+// the ports to which that speaks HTTP/2.
+func GatewaysUsing(ctx context.Context, reader client.Reader, service client.ObjectKey) (map[string]sets.Set[int32], error) {
+	routes, err := listRoutes(ctx, reader)
+	names, gateways := []string{service.Name, service.Name + "-primary", service.Name + "-canary"}, map[string]sets.Set[int32]{}
+	for _, route := range routes {
+		for name := range route.Services() {
+			if name.Namespace != service.Namespace || !slices.Contains(names, name.Name) {
+				continue
+			}
+			for _, key := range route.Reporters() {
+				backend, err := kube.Find[corev1.Service](ctx, reader, name.Namespace, name.Name)
+				if err != nil {
+					return nil, err
+				}
+				gateways[key.String()] = gateways[key.String()].Union(gateway.HTTP2Ports(route, backend))
+			}
+		}
+	}
+	return gateways, err
+}
