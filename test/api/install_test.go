@@ -81,12 +81,15 @@ func TestMonitoringExamplesAreValidPromQL(t *testing.T) {
 	})
 }
 
+const templatedAffinity = `{"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [
+	{"topologyKey": "zone", "labelSelector": {"matchLabels": {"name": "{{ template \"flagger.name\" . }}"}}}]}}`
+
 func TestChartTakesFlaggersValues(t *testing.T) {
 	t.Parallel()
 	cluster.InstallCRDs(t, lab.Shared(t, "crds/prometheus-operator.yaml"))
 	ns := cluster.Namespace(t)
 	render := func(values string) (string, error) {
-		return chart.Helm(t.Context(), cluster, "template", "serin", "charts/serin", "-n", ns, "--set", values)
+		return chart.Helm(t.Context(), cluster, "template", "serin", "charts/serin", "-n", ns, "--set", values, "--set-json", "affinity="+templatedAffinity)
 	}
 	manifest, err := render("image.repository=serin,meshProvider=linkerd,threadiness=20,slack.url=https://chat.example.com/token,slack.channel=ops," +
 		"leaderElection.replicaCount=2,podDisruptionBudget.enabled=true,serviceMonitor.enabled=true,podMonitor.enabled=true,prometheus.install=false," +
@@ -95,7 +98,7 @@ func TestChartTakesFlaggersValues(t *testing.T) {
 	installCheck(t, ns, "the chart", manifest)
 	for _, want := range []string{
 		"-mesh-provider=linkerd", "-threadiness=20", "-slack-channel=ops", "-kubeconfig-service-mesh=/mesh/kubeconfig",
-		"-enable-config-tracking=false", "replicas: 2", "SLACK_URL:", "name: canaries.flagger.app", "helm.sh/resource-policy: keep",
+		"-enable-config-tracking=false", "replicas: 2", `"matchLabels":{"name":"serin"}`, "SLACK_URL:", "name: canaries.flagger.app", "helm.sh/resource-policy: keep",
 	} {
 		if !strings.Contains(manifest, want) {
 			t.Errorf("the manifest lacks %s", want)

@@ -2,6 +2,11 @@
 {{- .Values.nameOverride | default .Chart.Name -}}
 {{- end -}}
 
+{{/* The affinity in Flagger's own values calls this. */}}
+{{- define "flagger.name" -}}
+{{- include "serin.name" . -}}
+{{- end -}}
+
 {{- define "serin.fullname" -}}
 {{- $name := include "serin.name" . -}}
 {{- $joined := ternary .Release.Name (printf "%s-%s" .Release.Name $name) (contains $name .Release.Name) -}}
@@ -33,7 +38,7 @@ imagePullSecrets: [{name: {{ quote . }}}]
 priorityClassName: {{ quote .Values.podPriorityClassName }}
 nodeSelector: {{ toJson .Values.nodeSelector }}
 tolerations: {{ toJson .Values.tolerations }}
-affinity: {{ toJson .Values.affinity }}
+affinity: {{ tpl (toYaml .Values.affinity) . | fromYaml | toJson }}
 {{- end -}}
 
 {{- define "serin.container" -}}
