@@ -1,14 +1,12 @@
 package e2e
 
 import (
-	"cmp"
 	"fmt"
 	"sync"
 	"testing"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	flagger "github.com/serin-dev/serin/api/flagger/v1beta1"
@@ -130,8 +128,8 @@ func (l *life) undo() {
 func (l *life) handBack() {
 	start := time.Now()
 	lab.Must(l.t, cluster.Client.Delete(l.t.Context(), l.Canary))
-	l.awaitGone("shop", &flagger.Canary{})
-	l.awaitGone("shop-primary", &appsv1.Deployment{})
+	cluster.AwaitGone(l.t, l.Namespace, "shop", &flagger.Canary{})
+	cluster.AwaitGone(l.t, l.Namespace, "shop-primary", &appsv1.Deployment{})
 	lab.Eventually(l.t, func() error {
 		if pods := l.CountPods(client.MatchingLabels{"app": "shop-primary"}); pods > 0 {
 			return fmt.Errorf("the primary still has %d pods", pods)
@@ -145,17 +143,6 @@ func (l *life) handBack() {
 			l.t.Errorf("during the hand-back, by %s: %s; want only v2", way, report)
 		}
 	}
-}
-
-func (l *life) awaitGone(name string, object client.Object) {
-	l.t.Helper()
-	lab.Eventually(l.t, func() error {
-		err := cluster.Client.Get(l.t.Context(), client.ObjectKey{Namespace: l.Namespace, Name: name}, object)
-		if apierrors.IsNotFound(err) {
-			return nil
-		}
-		return cmp.Or(err, fmt.Errorf("%T %s still exists", object, name))
-	})
 }
 
 func (l *life) awaitAnswerFrom(version string) {

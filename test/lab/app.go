@@ -23,6 +23,8 @@ type Version struct {
 	InTrailers bool
 	Latency    time.Duration
 	NeverReady bool
+	// CrashAfter, if set, is how long each process lives.
+	CrashAfter time.Duration
 }
 
 // Args returns the container's arguments.
@@ -30,6 +32,7 @@ func (v Version) Args() []string {
 	return []string{
 		"-version=" + v.Name, fmt.Sprint("-http-failures=", v.HTTPFailures), fmt.Sprint("-grpc-failures=", v.GRPCFailures),
 		fmt.Sprint("-in-trailers=", v.InTrailers), fmt.Sprint("-latency=", v.Latency), fmt.Sprint("-never-ready=", v.NeverReady),
+		fmt.Sprint("-crash-after=", v.CrashAfter),
 	}
 }
 

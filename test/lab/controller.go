@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 )
@@ -132,6 +133,25 @@ func (c *Controller) Kill() {
 	c.process.kill()
 }
 
+// Freeze stops the controller with SIGSTOP, until Thaw.
+func (c *Controller) Freeze() error { return c.signal(freezeSignal) }
+
+// Thaw lets a frozen controller go on.
+func (c *Controller) Thaw() error { return c.signal(thawSignal) }
+
+func (c *Controller) signal(signal os.Signal) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.process.cmd.Process.Signal(signal)
+}
+
+// Exited says whether the current process has ended.
+func (c *Controller) Exited() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.process.exited()
+}
+
 // Restart kills the controller if it runs, and starts it again without waiting for it to be ready.
 func (c *Controller) Restart() error {
 	c.mu.Lock()
@@ -160,4 +180,9 @@ func (c *Controller) PID() int {
 func (c *Controller) Log() string {
 	text, _ := os.ReadFile(c.log)
 	return string(text)
+}
+
+// Errors returns the lines of the log that have the level error.
+func (c *Controller) Errors() []string {
+	return slices.DeleteFunc(strings.Split(c.Log(), "\n"), func(line string) bool { return !strings.Contains(line, `"level":"error"`) })
 }

@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
+	"testing"
 
 	"github.com/go-logr/logr"
 	"k8s.io/client-go/kubernetes"
@@ -30,6 +32,7 @@ type Cluster struct {
 
 	dir       string
 	processes []*process
+	apiServer *process
 }
 
 // RunControlPlane starts kube-apiserver and etcd on loopback, calls run, stops them and returns
@@ -72,7 +75,7 @@ func (c *Cluster) start(ctx context.Context, address string, flags ...string) er
 	if err != nil {
 		return err
 	}
-	server, err := c.run(ctx, "kube-apiserver", append(flags,
+	c.apiServer, err = c.run(ctx, "kube-apiserver", append(flags,
 		"--etcd-servers="+etcd, "--cert-dir=pki", "--bind-address="+address, "--advertise-address="+address,
 		fmt.Sprintf("--secure-port=%d", ports[2]), "--service-cluster-ip-range=10.96.0.0/16",
 		"--token-auth-file=tokens.csv", "--authorization-mode=RBAC", "--enable-priority-and-fairness=false",
@@ -84,7 +87,7 @@ func (c *Cluster) start(ctx context.Context, address string, flags ...string) er
 	if err := c.writeKubeconfig(fmt.Sprintf("https://%s:%d", address, ports[2]), token); err != nil {
 		return err
 	}
-	if err := server.await(ctx, func() error { return c.connect(ctx) }); err != nil {
+	if err := c.apiServer.await(ctx, func() error { return c.connect(ctx) }); err != nil {
 		return err
 	}
 	return c.installOwnCRDs(ctx)
@@ -97,6 +100,23 @@ func (c *Cluster) run(ctx context.Context, name string, args ...string) (*proces
 		c.processes = append(c.processes, p)
 	}
 	return p, err
+}
+
+// WithoutAPIServer kills kube-apiserver, calls during, and starts it again on the same etcd. No
+// other test may run meanwhile.
+func (c *Cluster) WithoutAPIServer(t testing.TB, during func()) {
+	t.Helper()
+	killed := c.apiServer
+	killed.kill()
+	c.processes = slices.DeleteFunc(c.processes, func(p *process) bool { return p == killed })
+	// The tests that follow need a server even if during ends this one.
+	defer func() {
+		var err error
+		c.apiServer, err = c.run(t.Context(), "kube-apiserver", killed.cmd.Args[1:]...)
+		Must(t, err)
+		Must(t, c.apiServer.await(t.Context(), func() error { return c.connect(t.Context()) }))
+	}()
+	during()
 }
 
 func (c *Cluster) stop() {

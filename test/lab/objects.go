@@ -60,6 +60,17 @@ func (c *Cluster) Get(t testing.TB, namespace, name string, into client.Object) 
 	Must(t, c.Client.Get(t.Context(), client.ObjectKey{Namespace: namespace, Name: name}, into))
 }
 
+// AwaitGone waits until there is no object with that namespace and name.
+func (c *Cluster) AwaitGone(t testing.TB, namespace, name string, kind client.Object) {
+	t.Helper()
+	Eventually(t, func() error {
+		if err := c.Client.Get(t.Context(), client.ObjectKey{Namespace: namespace, Name: name}, kind); err != nil {
+			return client.IgnoreNotFound(err)
+		}
+		return fmt.Errorf("%T %s still exists", kind, name)
+	})
+}
+
 // Update reads object afresh, calls edit, and writes it back. It starts again after a conflict.
 func (c *Cluster) Update(t testing.TB, object client.Object, edit func()) {
 	t.Helper()

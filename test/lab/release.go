@@ -37,6 +37,14 @@ func (s Status) Ended() bool {
 	return s.Phase == flagger.PhaseSucceeded || s.Phase == flagger.PhaseFailed
 }
 
+// Says returns the reason and the message of the Ready condition, as "Reason: message".
+func (s Status) Says() string {
+	if ready := s.Condition(flagger.ConditionReady); ready != nil {
+		return ready.Reason + ": " + ready.Message
+	}
+	return ""
+}
+
 // String gives the phase, the stage and the weight.
 func (s Status) String() string {
 	if s.Release == nil {

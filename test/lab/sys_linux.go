@@ -2,6 +2,8 @@ package lab
 
 import "syscall"
 
+const freezeSignal, thawSignal = syscall.SIGSTOP, syscall.SIGCONT
+
 // dieWithParent also gives the child a process group of its own, which Ctrl-C does not reach.
 func dieWithParent() *syscall.SysProcAttr {
 	return &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL, Setpgid: true}

@@ -41,11 +41,15 @@ var (
 	inTrailers   = flag.Bool("in-trailers", false, "send headers before a gRPC failure, so that its status comes in trailers")
 	latency      = flag.Duration("latency", 0, "time added to every answer")
 	neverReady   = flag.Bool("never-ready", false, "fail the readiness probe")
+	crashAfter   = flag.Duration("crash-after", 0, "exit with code 1 after this long")
 )
 
 func main() {
 	flag.Parse()
 	runtime.GOMAXPROCS(1) // dozens of these share a small machine, and idle threads spin
+	if *crashAfter > 0 {
+		time.AfterFunc(*crashAfter, func() { log.Fatal("crashing, as -crash-after asks") })
+	}
 	if err := serve(); err != nil && !errors.Is(err, http.ErrServerClosed) {
 		log.Fatal(err)
 	}

@@ -1,0 +1,89 @@
+package lab
+
+import (
+	"errors"
+	"io"
+	"log"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"k8s.io/client-go/rest"
+)
+
+// Replica is a controller that competes for its namespace's lease. It reaches the API server
+// through a proxy of its own, which notes what it writes.
+type Replica struct {
+	*Controller
+
+	mu     sync.Mutex
+	writes []string
+	leads  bool
+}
+
+// StartReplica runs a Replica for a namespace until the test ends.
+func (c *Cluster) StartReplica(t testing.TB, namespace string, flags ...string) *Replica {
+	t.Helper()
+	server, err := url.Parse(c.Config.Host)
+	Must(t, err)
+	r, proxy := &Replica{}, httputil.NewSingleHostReverseProxy(server)
+	proxy.Transport, err = rest.TransportFor(c.Config)
+	Must(t, err)
+	proxy.ErrorLog = log.New(io.Discard, "", 0)
+	proxy.ModifyResponse = func(response *http.Response) error {
+		r.note(response)
+		return nil
+	}
+	front := httptest.NewServer(proxy)
+	t.Cleanup(front.Close)
+	r.Controller = c.StartController(t, append(flags, "-master="+front.URL, "-namespace="+namespace, "-enable-leader-election")...)
+	return r
+}
+
+func (r *Replica) note(response *http.Response) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	switch request := response.Request; {
+	case request.Method == http.MethodGet, strings.Contains(request.URL.Path, "/events"):
+	case strings.Contains(request.URL.Path, "/leases"):
+		r.leads = response.StatusCode < http.StatusMultipleChoices
+	default:
+		r.writes = append(r.writes, request.Method+" "+request.URL.Path+": "+response.Status)
+	}
+}
+
+// Writes lists the writes that it has tried, leases and events aside.
+func (r *Replica) Writes() []string {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.Clone(r.writes)
+}
+
+// AwaitLead waits until it has written the lease.
+func (r *Replica) AwaitLead(t testing.TB) {
+	t.Helper()
+	Eventually(t, func() error {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		if !r.leads {
+			return errors.New("the replica does not have the lease")
+		}
+		return nil
+	})
+}
+
+// AwaitExit waits until it has ended by itself.
+func (r *Replica) AwaitExit(t testing.TB) {
+	t.Helper()
+	Eventually(t, func() error {
+		if !r.Exited() {
+			return errors.New("the replica still runs")
+		}
+		return nil
+	})
+}
