@@ -81,7 +81,10 @@ func (m *machine) rollbackSignalled() bool {
 // back in time the steps start over, since the old ones proved nothing good.
 func (m *machine) loseCanary() {
 	release, held := m.status.Release, m.inStage(v1beta1.StageHeld)
-	cause := "the canary has no available pod"
+	cause := withTrouble("the canary has no available pod", m.obs.Target)
+	if m.obs.Target.Available > 0 {
+		cause = "the canary's Service has no ready endpoint"
+	}
 	m.warn(ReasonCanaryLost, "%s, so its traffic goes back to the primary", cause)
 	m.status.FailedChecks++
 	if held || m.status.FailedChecks >= m.spec.Threshold {

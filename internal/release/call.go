@@ -1,6 +1,7 @@
 package release
 
 import (
+	"fmt"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -50,8 +51,25 @@ func (m *machine) ask(hook v1beta1.HookType, due *metav1.MicroTime) (Result, boo
 	result, done := m.obs.Results[call.ID]
 	if !done {
 		m.calls = append(m.calls, call)
+		if m.reached(due.Add(m.spec.Interval)) {
+			m.unanswered = hook
+		}
 	}
 	return result, done
+}
+
+// silence is what to add to the status about a call that hangs.
+func (m *machine) silence() string {
+	who := fmt.Sprintf("the %s hooks", m.unanswered)
+	switch {
+	case m.unanswered == "":
+		return ""
+	case !m.spec.Hooks[m.unanswered]:
+		who = "the checks"
+	case m.unanswered == v1beta1.HookRollout && len(m.spec.Checks) > 0:
+		who += " and the checks"
+	}
+	return fmt.Sprintf("; %s have not answered within %s", who, m.spec.Interval)
 }
 
 // askStage is ask for the stage's own call, which is first due on entry.

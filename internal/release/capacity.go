@@ -205,15 +205,3 @@ func (m *machine) stopTarget() bool {
 	}
 	return true
 }
-
-func lacks(pods Pods) string {
-	switch {
-	case !pods.Exists:
-		return "it does not exist yet"
-	case pods.Lacks != "":
-		return pods.Lacks
-	case pods.Unlisted && pods.Available > 0:
-		return "its Service has no ready endpoint"
-	}
-	return "its pods are starting"
-}

@@ -24,6 +24,18 @@ type Check struct {
 	Custom bool
 }
 
+// impossible reports whether no traffic could give a built-in check that value.
+func (c Check) impossible(value float64) bool {
+	const rounding = 1e-6
+	switch {
+	case c.Custom:
+		return false
+	case c.Name == v1beta1.MetricSuccessRate:
+		return value < -rounding || value > 100+rounding
+	}
+	return c.Name == v1beta1.MetricDuration && value < -rounding
+}
+
 func compileCheck(metric v1beta1.Metric) Check {
 	check := Check{
 		Name: metric.Name, Min: math.Inf(-1), Max: math.Inf(1), Window: metric.Window(),
@@ -69,9 +81,11 @@ func (c Check) evaluate(reading Reading, now time.Time) v1beta1.Check {
 		Name: c.Name, Bound: c.bound(), Source: reading.Source, Message: reading.Note, Time: seconds(now),
 	}
 	values := slices.DeleteFunc(slices.Clone(reading.Values), math.IsNaN)
-	switch {
+	switch nonsense := slices.IndexFunc(values, c.impossible); {
 	case reading.Error != "":
 		check.Outcome, check.Message = v1beta1.CheckSourceBroken, reading.Error
+	case nonsense >= 0:
+		check.Outcome, check.Message = v1beta1.CheckSourceBroken, fmt.Sprintf("the source gives %.6g, which is impossible", values[nonsense])
 	case len(values) == 0:
 		check.Outcome = v1beta1.CheckNoData
 	default:

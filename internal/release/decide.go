@@ -50,6 +50,8 @@ type pass struct {
 	stall *problem.Problem
 	// awaited is set if the progress deadline is running.
 	awaited bool
+	// unanswered is the type of a call that has been due for an interval.
+	unanswered v1beta1.HookType
 }
 
 // Decide returns the next status and the state that goes with it. It is safe
@@ -136,6 +138,7 @@ func (m *machine) run() {
 			break
 		}
 	}
+	m.lookAgain()
 	m.wantTraffic()
 	m.callPostRollout()
 }

@@ -74,7 +74,7 @@ func (m *machine) promote() {
 		m.completePromotion(undo)
 		return
 	}
-	if m.obs.Target.Available == 0 && m.obs.Target.Observed {
+	if m.obs.Target.gone() {
 		m.setTraffic(m.spec.Rest)
 	}
 	if m.await("waiting for the primary: %s", lacks(primary)) || primary.Stuck && primary.Revision == release.Revision {
@@ -140,7 +140,7 @@ func (m *machine) failPromotion(undo bool) {
 // strand serves from the canary until a person, or a new revision, moves on.
 func (m *machine) strand() {
 	release, target := m.status.Release, m.obs.Target
-	if (!target.Exists || target.Observed && target.Available == 0) && m.primaryServes() {
+	if (!target.Exists || target.gone()) && m.primaryServes() {
 		m.enter(v1beta1.StageReturning)
 		return
 	}
@@ -178,11 +178,7 @@ func (m *machine) returnTraffic() {
 		m.reached(release.DueAt.Time)
 		m.inform(ReasonTrafficReturned, "the canary is down to %d%% of the traffic", left)
 	}
-	if !arrived || goal > 0 {
-		return
-	}
-	if !m.trafficApplied() {
-		m.awaitOrStall("%s", m.routeLacks())
+	if !arrived || goal > 0 || !m.trafficLeft() {
 		return
 	}
 	switch outcome := release.Verdict.Outcome; {

@@ -30,10 +30,11 @@ func (m *machine) beginHandBack() {
 
 func (m *machine) restore() {
 	release, target, primary := m.status.Release, m.obs.Target, m.obs.Primary
+	m.acceptMutation()
 	good := release.Revision
 	if target.Revision != good && !m.obs.Pinned && (m.stored(good) || good != "" && primary.Revision == good) {
 		if m.want.Restore = good; target.Revision != "" {
-			m.awaitOrStall("writing revision %s back to the target", good)
+			m.awaitOrStall("writing revision %s back to the target; unset revertOnDeletion to delete at once", good)
 			return
 		}
 	}
@@ -58,6 +59,17 @@ func (m *machine) restore() {
 		return
 	}
 	m.enter(v1beta1.StageHandingBack)
+}
+
+// acceptMutation takes what an admission webhook made of the good revision for
+// that revision, whose own ID the target would never get.
+func (m *machine) acceptMutation() {
+	release, has := m.status.Release, m.obs.Target.Revision
+	if release.Revision == "" || m.obs.Restored != release.Revision || has == release.Revision || has == "" || has == m.status.Revisions.Rejected {
+		return
+	}
+	m.warn(ReasonHandingBack, "revision %s became %s as it was written to the target, as under a mutating webhook", release.Revision, has)
+	release.Revision = has
 }
 
 func (m *machine) handBack() {

@@ -24,6 +24,8 @@ type Observation struct {
 	// Refusal is why the last Want could not be written. It stops no stage,
 	// since only another try shows whether it has been mended.
 	Refusal *problem.Problem
+	// Restored is the revision that the last Want wrote back to the target.
+	Restored v1beta1.Revision
 	// Warnings are faults that stop nothing.
 	Warnings []string
 	// Results holds the answers to the Calls of earlier Decisions.
@@ -88,8 +90,11 @@ type Pods struct {
 	// Stuck is set when the observed spec has missed the workload's own deadline.
 	Stuck bool
 	// Lacks says why it is not ready, as in "1 of 3 pods are available".
-	Lacks  string
-	Paused bool
+	Lacks string
+	// Trouble is what keeps its pods from running, as in "container app cannot
+	// pull image shop:v2". No watch shows it, so it is read as WantsTrouble says.
+	Trouble string
+	Paused  bool
 	// OwnPause is set when it was Serin that paused it.
 	OwnPause bool
 	// Lingers is set when its pods have a preStop hook, and so can be removed
@@ -97,7 +102,8 @@ type Pods struct {
 	Lingers bool
 	// Recreates is set when its strategy stops all pods before it starts new ones.
 	Recreates bool
-	// Unlisted is set when its Service has EndpointSlices, none with a ready endpoint.
+	// Unlisted is set when its Service has EndpointSlices, none with a ready
+	// endpoint, or when that Service is missing and cannot be made.
 	Unlisted bool
 }
 

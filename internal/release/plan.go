@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"hash/fnv"
+	"reflect"
 	"slices"
 	"time"
 
@@ -217,9 +218,13 @@ func checkStep(field string, traffic, before v1beta1.Traffic, can Abilities) err
 // digest changes when the traffic or the order of the steps does.
 func (p Plan) digest() string {
 	hash := fnv.New32a()
-	for _, step := range p.Steps {
-		data, _ := json.Marshal(step.Traffic) // plain data cannot fail
-		_, _ = fmt.Fprint(hash, string(data), step.Pause)
+	var data []byte
+	for i, step := range p.Steps {
+		if i == 0 || !reflect.DeepEqual(step.Traffic, p.Steps[i-1].Traffic) {
+			data, _ = json.Marshal(step.Traffic) // plain data cannot fail
+		}
+		_, _ = hash.Write(data)
+		_, _ = fmt.Fprint(hash, step.Pause)
 	}
 	return fmt.Sprintf("%08x", hash.Sum32())
 }

@@ -15,7 +15,10 @@ import (
 	"github.com/serin-dev/serin/internal/problem"
 )
 
-const reasonRouteRejected problem.Reason = "RouteRejected"
+const (
+	reasonRouteRejected   problem.Reason = "RouteRejected"
+	reasonRollbackBlocked problem.Reason = "RollbackBlocked"
+)
 
 // report derives the part of the status that no decision reads, and says
 // whether anything in the status has changed.
@@ -30,9 +33,8 @@ func (m *machine) report(before v1beta1.CanaryStatus) bool {
 	for _, condition := range slices.Concat([]v1beta1.CanaryCondition{m.promoted()}, m.health(), m.routeAccepted(), m.advice()) {
 		old := before.Condition(condition.Type)
 		status.Conditions = append(status.Conditions, m.dated(condition, old))
-		isNew := old == nil || old.Reason != condition.Reason
-		if condition.Type == v1beta1.ConditionStalled && isNew && len(m.events) == 0 {
-			m.warn(Reason(condition.Reason), "%s", condition.Message)
+		if condition.Type == v1beta1.ConditionStalled && (old == nil || old.Reason != condition.Reason) {
+			m.announceStall(condition)
 		}
 	}
 	status.LastTransitionTime = before.LastTransitionTime
@@ -42,6 +44,17 @@ func (m *machine) report(before v1beta1.CanaryStatus) bool {
 	}
 	status.LastTransitionTime = new(seconds(m.now))
 	return true
+}
+
+// announceStall alerts for a wait with no way out, since no ending will. Any
+// other stall gets an event, unless the one that caused it is being sent.
+func (m *machine) announceStall(stalled v1beta1.CanaryCondition) {
+	switch reason := Reason(stalled.Reason); {
+	case m.stall != nil && m.awaited && (reason == ReasonDeadline || reason == Reason(reasonRollbackBlocked)):
+		m.warn(reason, "%s", stalled.Message).Alert = SeverityError
+	case len(m.events) == 0:
+		m.warn(reason, "%s", stalled.Message)
+	}
 }
 
 // reportTraffic fills Flagger's counters, once the routes hold the traffic.
@@ -125,7 +138,7 @@ func (m *machine) health() []v1beta1.CanaryCondition {
 	case m.spec.Suspend && !idle:
 		return notReady(v1beta1.ConditionReconciling, "Suspended", m.doing)
 	case !idle:
-		return notReady(v1beta1.ConditionReconciling, cmp.Or(string(m.stage()), "Pending"), cmp.Or(m.doing, "in progress"))
+		return notReady(v1beta1.ConditionReconciling, cmp.Or(string(m.stage()), "Pending"), cmp.Or(m.doing, "in progress")+m.silence())
 	case !primary.Exists || primary.Available == 0 && primary.Desired > 0:
 		return notReady(v1beta1.ConditionReconciling, "PrimaryUnavailable", "the primary has no available pod")
 	}

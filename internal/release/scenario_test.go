@@ -58,6 +58,8 @@ type stage struct {
 	since time.Time
 	facts map[string]string
 	quiet bool
+	// alerts has the story show which events are alerts.
+	alerts bool
 }
 
 func play(t *testing.T, spec, story string) string {
@@ -65,6 +67,9 @@ func play(t *testing.T, spec, story string) string {
 	s.OnDecision = func(decision release.Decision) {
 		s.noteChanges()
 		for _, event := range decision.Events {
+			if s.alerts && event.Alert != "" {
+				event.Message += fmt.Sprintf(" [%s alert]", event.Alert)
+			}
 			s.printf("%s: %s", event.Reason, event.Message)
 		}
 	}
@@ -172,6 +177,14 @@ func (s *stage) do(verb, rest string) {
 		s.Stored = nil
 	case "break":
 		s.side(first).Broken = append(s.side(first).Broken, v1beta1.Revision(second))
+	case "trouble":
+		s.side(first).Trouble = second
+	case "mutate":
+		s.Mutate = func(v1beta1.Revision) v1beta1.Revision { return v1beta1.Revision(rest) }
+	case "latency":
+		s.Latency = must(time.ParseDuration(rest))
+	case "alerts":
+		s.alerts = true
 	case "mend":
 		s.side(first).Broken, s.Problem = nil, nil
 	case "remove":

@@ -2,6 +2,7 @@ package release
 
 import (
 	"cmp"
+	"fmt"
 	"math/rand/v2"
 	"strings"
 	"time"
@@ -9,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 
 	"github.com/serin-dev/serin/api/flagger/v1beta1"
+	"github.com/serin-dev/serin/internal/problem"
 )
 
 const (
@@ -16,6 +18,8 @@ const (
 	unreportedDelay = 2 * time.Second
 	// deletionPatience is how long a hand-back waits for a report.
 	deletionPatience = 30 * time.Second
+	// rollbackPatience is how long a failed canary may keep traffic before a person is told.
+	rollbackPatience = time.Minute
 )
 
 func sameTraffic(a, b v1beta1.Traffic) bool {
@@ -78,10 +82,28 @@ func (m *machine) trafficApplied() bool {
 	return m.status.Traffic != nil && m.status.Traffic.AppliedAt != nil
 }
 
+// trafficLeft reports whether the proxies have stopped using the earlier
+// traffic. There is no way round that wait: one that is silent may still route.
+func (m *machine) trafficLeft() bool {
+	if m.trafficApplied() {
+		return true
+	}
+	m.awaitOrStall("%s", m.routeLacks())
+	release := m.status.Release
+	rollingBack := m.inStage(v1beta1.StageReturning) && release.Verdict.Outcome == v1beta1.OutcomeRolledBack
+	if rollingBack && m.reached(release.WaitingSince.Add(min(rollbackPatience, m.spec.Deadline))) {
+		m.stall = &problem.Problem{Reason: reasonRollbackBlocked, Message: fmt.Sprintf(
+			"revision %s has failed (%s) and may still have traffic: %s", release.Revision, release.Verdict.Reason, m.doing)}
+	}
+	if m.stall != nil && m.status.Traffic.WrittenAt != nil {
+		m.stall.Message += "; the pods stay until then, so mend that proxy or detach the route from it"
+	}
+	return false
+}
+
 // drained reports whether the last requests under the earlier traffic are over.
 func (m *machine) drained() bool {
-	if !m.trafficApplied() {
-		m.awaitOrStall("%s", m.routeLacks())
+	if !m.trafficLeft() {
 		return false
 	}
 	m.doing = "draining"

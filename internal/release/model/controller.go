@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/serin-dev/serin/api/flagger/v1beta1"
 	"github.com/serin-dev/serin/internal/problem"
 	"github.com/serin-dev/serin/internal/release"
 )
@@ -31,6 +32,7 @@ type controller struct {
 	route           Route
 	calls           []call
 	wake            time.Time
+	restored        v1beta1.Revision
 }
 
 type call struct {
@@ -82,7 +84,7 @@ func (c *Cluster) observe() (release.Spec, release.Observation) {
 			Images:     []string{"shop:" + string(c.target.Revision)},
 			Hash:       fmt.Sprint(c.target.Revision, "/", c.Library),
 		},
-		Apex: c.Apex,
+		Apex: c.Apex, Restored: c.restored,
 		Route: release.Route{
 			Exists: c.route.Exists, Weight: c.route.Written.Weight, Mirror: c.route.Written.Mirror,
 			Acceptance: c.route.Reports, HandedBack: c.route.HandedBack,
@@ -90,6 +92,11 @@ func (c *Cluster) observe() (release.Spec, release.Observation) {
 		Problem: cmp.Or(c.Problem, problem.From(err)),
 		Results: map[release.CallID]release.Result{},
 		Nonce:   uint64(c.Now.Unix()), //nolint:gosec // The clock starts after 1970.
+	}
+	for pods, w := range map[*release.Pods]Workload{&obs.Target: c.Target, &obs.Primary: c.Primary} {
+		if slices.Contains(w.Broken, w.Revision) && release.WantsTrouble(c.Canary.Status, *pods, c.Now) {
+			pods.Trouble = w.Trouble
+		}
 	}
 	if !c.route.seen && c.route.Reports == release.Accepted {
 		obs.Route.Acceptance = release.Pending
@@ -205,11 +212,13 @@ func (c *Cluster) writeWorkloads(want release.WorkloadWant, write writer) {
 	edit(PrimaryKind, &c.Primary, primary, false, primary.Exists && size != primary.Replicas, func(w *Workload) { w.Replicas = size })
 
 	paused, revision := *cmp.Or(want.TargetPaused, &target.Paused), target.Revision
-	if slices.Contains(c.Stored, want.Restore) {
-		revision = want.Restore
+	if c.restored = ""; slices.Contains(c.Stored, want.Restore) {
+		if revision = want.Restore; c.Mutate != nil {
+			revision = c.Mutate(revision)
+		}
 	}
 	edit(TargetKind, &c.Target, target, true, target.Exists && (paused != target.Paused || revision != target.Revision), func(w *Workload) {
-		w.Paused, w.Revision = paused, revision
+		w.Paused, w.Revision, c.restored = paused, revision, want.Restore
 	})
 	replicas := *cmp.Or(want.TargetReplicas, &target.Replicas)
 	edit(TargetKind, &c.Target, target, false, target.Exists && replicas != target.Replicas, func(w *Workload) { w.Replicas = replicas })

@@ -20,6 +20,8 @@ type Workload struct {
 	Pods     []Pod
 	// Broken lists the revisions whose pods are not ready on this side.
 	Broken []v1beta1.Revision
+	// Trouble is what those pods say is wrong.
+	Trouble string
 
 	// version changes with every write, as resourceVersion does.
 	version  int

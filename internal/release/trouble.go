@@ -1,0 +1,57 @@
+package release
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"github.com/serin-dev/serin/api/flagger/v1beta1"
+)
+
+// Pods that are late are first looked at after firstLook, and then ever less
+// often, down to once in rarestLook.
+const firstLook, rarestLook = 5 * time.Second, time.Minute
+
+// WantsTrouble reports whether to find out why a side's pods are not ready.
+// That costs a request, so pods that start in good time are not looked at.
+func WantsTrouble(status v1beta1.CanaryStatus, pods Pods, now time.Time) bool {
+	release := status.Release
+	if release == nil || !pods.late() {
+		return false
+	}
+	lost := pods.Available == 0 && release.Step > 0
+	return lost || release.WaitingSince != nil && now.Sub(release.WaitingSince.Time) >= firstLook
+}
+
+func (p Pods) late() bool { return p.Exists && p.Desired > 0 && !p.Ready }
+
+// gone reports whether no request can reach these pods.
+func (p Pods) gone() bool { return p.Observed && p.Available == 0 || p.Unlisted }
+
+// lookAgain asks to be woken while late pods are awaited, until the deadline.
+func (m *machine) lookAgain() {
+	if !m.awaited || m.status.Release == nil || m.status.Release.WaitingSince == nil || !m.obs.Target.late() && !m.obs.Primary.late() {
+		return
+	}
+	since := m.status.Release.WaitingSince
+	if waited := m.now.Sub(since.Time); m.reached(since.Add(firstLook)) && waited < m.spec.Deadline {
+		m.reached(m.now.Add(min(waited, rarestLook)))
+	}
+}
+
+func lacks(pods Pods) string {
+	switch {
+	case !pods.Exists:
+		return "it does not exist yet"
+	case pods.Lacks == "" && pods.Unlisted && pods.Available > 0:
+		return "its Service has no ready endpoint"
+	}
+	return withTrouble(cmp.Or(pods.Lacks, "its pods are starting"), pods)
+}
+
+func withTrouble(text string, pods Pods) string {
+	if pods.Trouble == "" {
+		return text
+	}
+	return fmt.Sprintf("%s (%s)", text, pods.Trouble)
+}
