@@ -4,41 +4,51 @@ package faults
 
 import (
 	"testing"
+	"time"
 
 	flagger "github.com/serin-dev/serin/api/flagger/v1beta1"
 	"github.com/serin-dev/serin/test/lab"
 )
 
-// This runs before the parallel tests, and alone. One controller has no lease and rides the outage
-// out. The other's leader gives up its lease and exits, and the standby follows it.
+// This runs before the parallel tests, and alone. Two controllers have no lease and ride the outage
+// out, one of them with a bad canary. The third release's leader exits, and its standby follows it.
 func TestAPIServerRestarted(t *testing.T) {
-	alone, elected := newDay(t).pausing(), newDay(t).pausing()
+	good, bad, elected := newDay(t).pausing(), newDay(t).pausing(), newDay(t).pausing()
+	// The fuse could end the release before the outage begins.
+	bad.Canary.Spec.Analysis.Judge = &flagger.Judge{Mode: flagger.JudgeOff}
 	p := elected.startPair()
-	elected.Deploy()
-	cluster.Create(t, elected.Canary)
-	alone.start()
-	elected.says("^Promoted: ")
-	elected.client = elected.load(elected.Gateway())
-	days := []*day{alone, elected}
+	days := []*day{good, elected, bad}
 	for _, d := range days {
-		d.reachStep(v2)
+		if d != elected {
+			cluster.StartController(t, "-namespace="+d.Namespace)
+		}
+		d.Deploy()
+		cluster.Create(t, d.Canary)
 	}
-
-	cluster.WithoutAPIServer(t, func() { p.leader.AwaitExit(t) })
-	p.succeed()
 	for _, d := range days {
+		d.says("^Promoted: ")
+		d.client = d.load(d.Gateway())
+	}
+	good.reachStep(v2)
+	elected.reachStep(v2)
+	bad.reachStep(lab.Version{Name: "bad", HTTPFailures: 0.5})
+
+	killed := time.Now()
+	cluster.WithoutAPIServer(t, func() { p.leader.AwaitExit(t) })
+	back := time.Now()
+	t.Logf("the API server was away for %.0f s", back.Sub(killed).Seconds())
+	p.succeed()
+	for _, d := range []*day{good, elected} {
 		if s := d.says("^Analysing: step 1 of 2"); s.FailedChecks > 0 || s.Release.Number != 1 {
 			t.Errorf("after the outage, release %d has %d failed checks", s.Release.Number, s.FailedChecks)
 		}
 		d.Command(flagger.ActionResume)
 	}
-	elected.promotes("v2")
-	elected.end()
-	alone.promotes("v2")
-
-	// Nothing can move traffic without the API server. The rollback must follow its return.
-	alone.reachStep(lab.Version{Name: "bad", HTTPFailures: 0.5})
-	cluster.WithoutAPIServer(t, func() {})
-	alone.rollsBack("^(FuseBlown|ChecksFailed): ", "v2")
-	alone.end("bad")
+	bad.rollsBack("^ChecksFailed: .*request-success-rate is", "v1")
+	answers := bad.end("bad").From("bad")
+	t.Logf("the bad version's last answer came %.0f s after that", answers[len(answers)-1].Sent.Sub(back).Seconds())
+	for _, d := range []*day{good, elected} {
+		d.promotes("v2")
+		d.end()
+	}
 }

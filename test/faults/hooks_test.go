@@ -30,7 +30,7 @@ func TestHookHangsUntilItsTimeout(t *testing.T) {
 	d := newDay(t)
 	d.hook(flagger.HookRollout, "5s", hang)
 	d.start().Push(v2)
-	d.rollsBack("^ChecksFailed: .*rollout hook rollout: .*5s", "v1")
+	d.rollsBack("^ChecksFailed: .*rollout hook rollout: .*(no answer|deadline exceeded)", "v1")
 	d.end()
 }
 

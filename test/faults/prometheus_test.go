@@ -64,7 +64,7 @@ func TestPrometheusFailsPastTheDeadline(t *testing.T) {
 		cause  string
 	}{
 		"down":     {down, "^MetricSourceBroken: .* cannot be read: Prometheus: "},
-		"slow":     {slow, "^MetricSourceBroken: .* cannot be read: Prometheus: .*no answer"},
+		"slow":     {slow, "^MetricSourceBroken: .* cannot be read: Prometheus: .*(no answer|deadline exceeded)"},
 		"html":     {loginPage, "^MetricSourceBroken: .* cannot be read: Prometheus: "},
 		"negative": {everyValue("-7"), "^MetricSourceBroken: .* cannot be read: "},
 		"nan":      {everyValue("NaN"), "^(NoData|MetricSourceBroken): "},

@@ -54,8 +54,8 @@ func TestWebhookRefusesTheRoutePastTheDeadline(t *testing.T) {
 func TestRollbackCannotReachTheProxy(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct{ resource, says string }{
-		"refused":    {"httproutes", "^ProgressDeadlineExceeded: .*writing the routes.*changes are frozen"},
-		"unreported": {"httproutes/status", "^ProgressDeadlineExceeded: .*Gateway public has not yet accepted.*pods stay"},
+		"refused":    {"httproutes", "^RollbackBlocked: .*writing the routes.*changes are frozen"},
+		"unreported": {"httproutes/status", "^RollbackBlocked: .*Gateway public has not yet accepted.*pods stay"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -33,6 +33,7 @@ type Cluster struct {
 	dir       string
 	processes []*process
 	apiServer *process
+	apiFlags  []string
 }
 
 // RunControlPlane starts kube-apiserver and etcd on loopback, calls run, stops them and returns
@@ -75,13 +76,13 @@ func (c *Cluster) start(ctx context.Context, address string, flags ...string) er
 	if err != nil {
 		return err
 	}
-	c.apiServer, err = c.run(ctx, "kube-apiserver", append(flags,
+	c.apiFlags = append(flags,
 		"--etcd-servers="+etcd, "--cert-dir=pki", "--bind-address="+address, "--advertise-address="+address,
 		fmt.Sprintf("--secure-port=%d", ports[2]), "--service-cluster-ip-range=10.96.0.0/16",
 		"--token-auth-file=tokens.csv", "--authorization-mode=RBAC", "--enable-priority-and-fairness=false",
 		"--service-account-issuer=https://kubernetes.default.svc", "--service-account-key-file=sa.key",
-		"--service-account-signing-key-file=sa.key", "--kubelet-preferred-address-types=InternalIP")...)
-	if err != nil {
+		"--service-account-signing-key-file=sa.key", "--kubelet-preferred-address-types=InternalIP")
+	if c.apiServer, err = c.run(ctx, "kube-apiserver", c.apiFlags...); err != nil {
 		return err
 	}
 	if err := c.writeKubeconfig(fmt.Sprintf("https://%s:%d", address, ports[2]), token); err != nil {
@@ -112,7 +113,7 @@ func (c *Cluster) WithoutAPIServer(t testing.TB, during func()) {
 	// The tests that follow need a server even if during ends this one.
 	defer func() {
 		var err error
-		c.apiServer, err = c.run(t.Context(), "kube-apiserver", killed.cmd.Args[1:]...)
+		c.apiServer, err = c.run(t.Context(), "kube-apiserver", c.apiFlags...)
 		Must(t, err)
 		Must(t, c.apiServer.await(t.Context(), func() error { return c.connect(t.Context()) }))
 	}()

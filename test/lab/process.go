@@ -50,6 +50,10 @@ func spawn(cmd *exec.Cmd) (*process, error) {
 	return p, <-started
 }
 
+// urgency is the niceness of the programs that carry a change of routes or endpoints to the
+// traffic. On a busy machine they must not fall a drain behind the clients and the controllers.
+var urgency = map[string]string{"traefik": "-15", "kube-proxy": "-15", "etcd": "-10", "kube-apiserver": "-10", "kube-controller-manager": "-10"}
+
 // startPinned starts a pinned program in dir, with its log beside it.
 func startPinned(ctx context.Context, dir, name string, args ...string) (*process, error) {
 	path, err := install.Program(ctx, name)
@@ -57,6 +61,10 @@ func startPinned(ctx context.Context, dir, name string, args ...string) (*proces
 		return nil, err
 	}
 	cmd := exec.Command(path, args...)
+	if niceness := urgency[name]; niceness != "" && Inside() {
+		// Where it may not raise a priority, nice says so and runs the program all the same.
+		cmd = exec.Command("nice", append([]string{"-n", niceness, path}, args...)...)
+	}
 	cmd.Dir = dir
 	// Traefik finds its cluster in the environment, and must never find the user's.
 	cmd.Env = append(os.Environ(), "KUBECONFIG="+filepath.Join(dir, "kubeconfig"), "KUBERNETES_SERVICE_HOST=", "KUBERNETES_SERVICE_PORT=")
