@@ -2489,6 +2489,29 @@ spec:
                     maxLength: 64
                     type: string
                 type: object
+              routing:
+                description: 'Routing says how the routes are found: the current ones,
+                  then those of earlier specs until they are removed.'
+                items:
+                  description: Routing is the part of a spec that names its routes.
+                  properties:
+                    ingress:
+                      description: Ingress is the name in spec.ingressRef.
+                      type: string
+                    provider:
+                      description: Provider is the router that wrote them.
+                      type: string
+                    route:
+                      description: Route is the name in spec.routeRef.
+                      type: string
+                    service:
+                      description: Service is the name of the apex Service.
+                      type: string
+                  required:
+                  - provider
+                  - service
+                  type: object
+                type: array
               sessionAffinityCookie:
                 description: SessionAffinityCookie is the name=value that pins a client
                   to the canary.

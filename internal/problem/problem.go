@@ -5,6 +5,7 @@ package problem
 import (
 	"errors"
 	"fmt"
+	"strings"
 )
 
 // Reason is a condition's reason, in UpperCamelCase.
@@ -27,9 +28,17 @@ type Problem struct {
 
 func (p *Problem) Error() string { return p.Message }
 
-// New returns a Problem as an error.
+// maxMessage bounds what a message quotes from a spec.
+const maxMessage = 2000
+
+// New returns a Problem as an error. A long message loses its middle, between
+// the field and the remedy.
 func New(reason Reason, format string, args ...any) error {
-	return &Problem{Reason: reason, Message: fmt.Sprintf(format, args...)}
+	message := fmt.Sprintf(format, args...)
+	if len(message) > maxMessage {
+		message = strings.ToValidUTF8(message[:maxMessage/2]+"…"+message[len(message)-maxMessage/2:], "")
+	}
+	return &Problem{Reason: reason, Message: message}
 }
 
 // From returns the first Problem in err, or nil.

@@ -82,6 +82,9 @@ type CanaryStatus struct {
 	// Traffic is what the routes are to carry. It is absent until adoption routes traffic.
 	// +optional
 	Traffic *TrafficStatus `json:"traffic,omitempty"`
+	// Routing says how the routes are found: the current ones, then those of earlier specs until they are removed.
+	// +optional
+	Routing []Routing `json:"routing,omitempty"`
 	// Release is the adoption, release or hand-back in progress.
 	// +optional
 	Release *Release `json:"release,omitempty"`
@@ -182,6 +185,20 @@ type TrafficStatus struct {
 	// AppliedAt is when it counted as applied by the proxies.
 	// +optional
 	AppliedAt *metav1.MicroTime `json:"appliedAt,omitempty"`
+}
+
+// Routing is the part of a spec that names its routes.
+type Routing struct {
+	// Provider is the router that wrote them.
+	Provider string `json:"provider"`
+	// Service is the name of the apex Service.
+	Service string `json:"service"`
+	// Ingress is the name in spec.ingressRef.
+	// +optional
+	Ingress string `json:"ingress,omitempty"`
+	// Route is the name in spec.routeRef.
+	// +optional
+	Route string `json:"route,omitempty"`
 }
 
 // CheckOutcome is how a metric stood against its bounds.

@@ -117,6 +117,9 @@ func (c *JudgeCounters) Validate() error {
 	if c == nil {
 		return nil
 	}
+	if size := sizeOf(c); size > maxCountersKiB<<10 {
+		return fmt.Errorf("requests and the other fields take %d bytes as JSON: shorten them to %d KiB", size, maxCountersKiB)
+	}
 	fields := map[string]map[string]string{
 		"requests.labels": c.Requests.Labels, "failures.labels": c.Failures.Labels, "canary": c.Canary, "primary": c.Primary,
 	}
@@ -130,8 +133,8 @@ func (c *JudgeCounters) Validate() error {
 			}
 			// A pattern must stand both alone and in the brackets that anchor it.
 			for _, form := range []string{"%s", "^(?s:%s)$"} {
-				if _, err := regexp.Compile(fmt.Sprintf(form, fields[field][label])); err != nil {
-					return fmt.Errorf("%s.%s: %w: write an RE2 regular expression", field, label, err)
+				if err := CheckPattern(fmt.Sprintf(form, fields[field][label])); err != nil {
+					return fmt.Errorf("%s.%s: %w", field, label, err)
 				}
 			}
 		}
