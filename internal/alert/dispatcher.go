@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/serin-dev/serin/api/flagger/v1beta1"
+	"github.com/serin-dev/serin/internal/contain"
 	"github.com/serin-dev/serin/internal/hook"
 	"github.com/serin-dev/serin/internal/outbound"
 )
@@ -59,6 +60,7 @@ func (d *Dispatcher) Shutdown(ctx context.Context) { d.queues.close(ctx) }
 
 // Alert queues an alert for the Canary's channels or, if it names none, the global one.
 func (d *Dispatcher) Alert(c *v1beta1.Canary, a Alert) {
+	c = withinLimits(c)
 	m := newMessage(c, d.config.Global.ClusterName, a)
 	if global, ok := d.config.Global.channel(); ok && len(c.Spec.Analysis.Alerts) == 0 {
 		d.queue(c, "the global alert channel", "", func(ctx context.Context) error { return d.send(ctx, global, m) })
@@ -87,7 +89,7 @@ func (d *Dispatcher) Alert(c *v1beta1.Canary, a Alert) {
 
 // Event queues an event for the Canary's event hooks or, if it has none, the global webhook.
 func (d *Dispatcher) Event(c *v1beta1.Canary, e Event) {
-	hooks, scope := c.Hooks(v1beta1.HookEvent), c.Namespace
+	hooks, scope := withinLimits(c).Hooks(v1beta1.HookEvent), c.Namespace
 	if len(hooks) == 0 {
 		if d.config.Global.EventWebhook == "" {
 			return
@@ -103,20 +105,28 @@ func (d *Dispatcher) Event(c *v1beta1.Canary, e Event) {
 	}
 	for i := range hooks {
 		h := hooks[i].DeepCopy()
-		// With the namespace in the key, one team cannot fill another's queue to a shared receiver.
+		// With the namespace in the key, one team's long timeout holds up no other's calls to a shared receiver.
 		d.queue(c, "event hook "+h.Name, scope+" "+h.URL, func(ctx context.Context) error {
 			return d.hooks.Call(ctx, payload.Namespace, *h, payload)
 		})
 	}
 }
 
-// queue runs deliver after the earlier messages with the same key, which defaults to the name.
+// withinLimits leaves a Canary that is over the limits no destination of its own.
+func withinLimits(c *v1beta1.Canary) *v1beta1.Canary {
+	if c.Spec.CheckLimits() != nil {
+		return &v1beta1.Canary{ObjectMeta: c.ObjectMeta}
+	}
+	return c
+}
+
+// queue runs deliver after the namespace's earlier messages with the same key, which defaults to the name.
 func (d *Dispatcher) queue(c *v1beta1.Canary, name, key string, deliver func(context.Context) error) {
 	about := identity(c)
-	lost := d.queues.add(cmp.Or(key, name), func(ctx context.Context) {
+	lost := d.queues.add(cmp.Or(key, name), c.Namespace, func(ctx context.Context) {
 		ctx, cancel := context.WithTimeout(ctx, deliveryLimit)
 		defer cancel()
-		if err := deliver(ctx); err != nil {
+		if err := contain.Run(ctx, func() error { return deliver(ctx) }); err != nil {
 			d.fail(about, name, err)
 		}
 	})
@@ -127,7 +137,7 @@ func (d *Dispatcher) queue(c *v1beta1.Canary, name, key string, deliver func(con
 
 func (d *Dispatcher) fail(about metav1.ObjectMeta, destination string, err error) {
 	if d.config.OnFailure != nil {
-		d.config.OnFailure(&v1beta1.Canary{ObjectMeta: about}, fmt.Errorf("%s: %w", destination, err))
+		d.config.OnFailure(&v1beta1.Canary{ObjectMeta: about}, fmt.Errorf("%s: %w", outbound.Excerpt(destination), err))
 	}
 }
 
@@ -138,7 +148,7 @@ func identity(c *v1beta1.Canary) metav1.ObjectMeta {
 func (d *Dispatcher) resolve(ctx context.Context, key client.ObjectKey) (channel, error) {
 	var provider v1beta1.AlertProvider
 	if err := d.config.Reader.Get(ctx, key, &provider); err != nil {
-		return channel{}, err
+		return channel{}, outbound.Brief(err)
 	}
 	spec := provider.Spec
 	to := channel{
@@ -153,7 +163,7 @@ func (d *Dispatcher) resolve(ctx context.Context, key client.ObjectKey) (channel
 	}
 	secret, err := d.config.Secrets(ctx, key.Namespace, spec.SecretRef.Name)
 	if err != nil {
-		return channel{}, fmt.Errorf("secretRef: %w", err)
+		return channel{}, fmt.Errorf("secretRef: %w", outbound.Brief(err))
 	}
 	to.address, to.token = string(secret["address"]), strings.TrimSpace(string(secret["token"]))
 	if to.address == "" {

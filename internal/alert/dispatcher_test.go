@@ -3,6 +3,7 @@ package alert
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"flag"
 	"io"
 	"net/http"
@@ -12,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/serin-dev/serin/api/flagger/v1beta1"
+	"github.com/serin-dev/serin/internal/contain"
 	"github.com/serin-dev/serin/internal/hook"
 	"github.com/serin-dev/serin/test/lab"
 )
@@ -52,11 +54,11 @@ func TestADeadHookDelaysNoOtherAndOrderHolds(t *testing.T) {
 func TestAFullQueueLosesItsOldest(t *testing.T) {
 	q := newQueues()
 	started, proceed := make(chan struct{}), make(chan struct{})
-	q.add("a", func(context.Context) { close(started); <-proceed })
+	q.add("a", "ns", func(context.Context) { close(started); <-proceed })
 	<-started
 	var ran []int
 	for i := range maxQueued + 2 {
-		if lost := q.add("a", func(context.Context) { ran = append(ran, i) }); lost != (i >= maxQueued) {
+		if lost := q.add("a", "ns", func(context.Context) { ran = append(ran, i) }); lost != (i >= maxQueued) {
 			t.Errorf("job %d: lost is %t", i, lost)
 		}
 	}
@@ -64,6 +66,43 @@ func TestAFullQueueLosesItsOldest(t *testing.T) {
 	q.close(t.Context())
 	if len(ran) != maxQueued || ran[0] != 2 || len(q.waiting) != 0 {
 		t.Errorf("ran %d jobs from number %d, and kept %d queues", len(ran), ran[0], len(q.waiting))
+	}
+}
+
+func TestAFloodFromOneNamespaceSparesTheOthers(t *testing.T) {
+	q := newQueues()
+	started, proceed := make(chan struct{}), make(chan struct{})
+	q.add("chat", "loud", func(context.Context) { close(started); <-proceed })
+	<-started
+	var ran []string
+	say := func(namespace string, times int) {
+		for range times {
+			q.add("chat", namespace, func(context.Context) { ran = append(ran, namespace) })
+		}
+	}
+	say("loud", maxQueued)
+	say("quiet", 2)
+	say("loud", maxQueued)
+	close(proceed)
+	q.close(t.Context())
+	if got := strings.Join(ran[:5], " "); got != "loud quiet loud quiet loud" {
+		t.Errorf("the first messages are from %s", got)
+	}
+}
+
+func TestAPanicCostsOneMessage(t *testing.T) {
+	var failures []error
+	d := NewDispatcher(Config{
+		Secrets:   func(context.Context, string, string) (map[string][]byte, error) { panic("a bug") },
+		OnFailure: func(_ *v1beta1.Canary, err error) { failures = append(failures, err) },
+	})
+	c := cart()
+	c.Spec.Analysis.Webhooks = []v1beta1.Webhook{{Type: v1beta1.HookEvent, SecretRef: &v1beta1.SecretRef{Name: "token"}}}
+	d.Event(c, Event{})
+	d.Event(c, Event{})
+	d.Shutdown(t.Context())
+	if len(failures) != 2 || !errors.Is(failures[1], contain.ErrPanicked) {
+		t.Errorf("the failures are %v", failures)
 	}
 }
 

@@ -47,7 +47,7 @@ func (c *Caller) Call(ctx context.Context, namespace string, hook v1beta1.Webhoo
 			post.Header, err = headers(data)
 		}
 		if err != nil {
-			return fmt.Errorf("secretRef %s: %w", ref.Name, err)
+			return outbound.Brief(fmt.Errorf("secretRef %s: %w", ref.Name, err))
 		}
 	}
 	return c.Guard.Post(ctx, post)
@@ -86,7 +86,11 @@ type Result struct {
 // Run calls the Canary's hooks of one type in order, until one decides the result.
 func (c *Caller) Run(ctx context.Context, canary *v1beta1.Canary, t v1beta1.HookType, payload Payload) Result {
 	rollback := t == v1beta1.HookRollback
-	for _, hook := range canary.Hooks(t) {
+	hooks := canary.Hooks(t)
+	if err := canary.Spec.CheckLimits(); len(hooks) > 0 && err != nil {
+		return Result{Err: fmt.Errorf("no %s hook is called: %w", t, err)}
+	}
+	for _, hook := range hooks {
 		err := c.Call(ctx, canary.Namespace, hook, payload)
 		switch {
 		case rollback && err == nil:

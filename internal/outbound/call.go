@@ -36,12 +36,12 @@ type Reply struct {
 func Do(client *http.Client, req *http.Request, limit int64) (Reply, error) {
 	resp, err := client.Do(req)
 	if err != nil {
-		return Reply{}, Redact(err)
+		return Reply{}, Brief(Redact(err), secretsOf(req)...)
 	}
 	defer resp.Body.Close()
 	body, err := io.ReadAll(io.LimitReader(resp.Body, limit+1))
 	if err != nil {
-		return Reply{}, fmt.Errorf("%s: read the reply: %w", Origin(req.URL), err)
+		return Reply{}, fmt.Errorf("%s: read the reply: %w", Origin(req.URL), Brief(err, secretsOf(req)...))
 	}
 	return Reply{
 		Status:    resp.StatusCode,

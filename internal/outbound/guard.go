@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
+	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -28,6 +29,7 @@ var metadataRanges = []netip.Prefix{
 	netip.MustParsePrefix("64:ff9b::169.254.0.0/112"), // IPv4 link-local through NAT64
 	netip.MustParsePrefix("fd00:ec2::/64"),            // AWS
 	netip.MustParsePrefix("fd20:ce::254/128"),         // Google Cloud
+	netip.MustParsePrefix("168.63.129.16/32"),         // Azure
 	netip.MustParsePrefix("100.100.100.200/32"),       // Alibaba Cloud
 }
 
@@ -96,6 +98,9 @@ func (g *Guard) DialContext(ctx context.Context, network, address string) (net.C
 // checkProxied vets a host that a proxy will dial for us. Behind a proxy a name
 // often does not resolve here; then only the name can be judged.
 func (g *Guard) checkProxied(ctx context.Context, host string) error {
+	if isNumericAlias(host) {
+		return fmt.Errorf("%w: %s is neither a host name nor an IP address in its usual form", ErrRefused, host)
+	}
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
 	ips, err := net.DefaultResolver.LookupNetIP(ctx, "ip", host)
@@ -108,6 +113,15 @@ func (g *Guard) checkProxied(ctx context.Context, host string) error {
 		}
 	}
 	return nil
+}
+
+var numericLabel = regexp.MustCompile(`(^|\.)([0-9]+|0x[0-9a-f]*)$`)
+
+// isNumericAlias reports whether a proxy might read an IPv4 address in a host
+// where Go reads none, as in 0x7f000001 or 127.1.
+func isNumericAlias(host string) bool {
+	_, err := netip.ParseAddr(host)
+	return err != nil && numericLabel.MatchString(canonical(host))
 }
 
 func (g *Guard) check(host string, ip netip.Addr) error {

@@ -45,6 +45,7 @@ func TestGuardJudgesAddresses(t *testing.T) {
 		{"", "a", "64:ff9b::a9fe:a9fe", false},
 		{"", "a", "fe80::1%eth0", false},
 		{"", "a", "fd00:ec2::254", false},
+		{"", "a", "168.63.129.16", false},
 		{"a,0.0.0.0/0", "a", "169.254.0.1", false},
 		{"hooks.test", "Hooks.Test.", "10.0.0.1", true},
 		{"hooks.test", "a.hooks.test", "10.0.0.1", false},
@@ -89,6 +90,44 @@ func TestGuardHoldsAfterARedirect(t *testing.T) {
 	err := mustGuard(t, "localhost").Post(t.Context(), Post{URL: byName(first.URL)})
 	if !errors.Is(err, ErrRefused) || !reached.Load() {
 		t.Errorf("got %v; first server reached: %t", err, reached.Load())
+	}
+}
+
+// The first answer is canned, so that loopback can stand in for the forbidden ranges.
+func TestARedirectCannotReachAForbiddenRange(t *testing.T) {
+	target := serve(t, func(http.ResponseWriter, *http.Request) { t.Error("the call got through") })
+	g := mustGuard(t)
+	g.forbidden = []netip.Prefix{netip.MustParsePrefix("127.0.0.0/8"), netip.MustParsePrefix("::1/128")}
+	client, err := g.Client(Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	guarded := client.Transport
+	for _, address := range []string{target.URL, byName(target.URL)} {
+		client.Transport = roundTripper(func(req *http.Request) (*http.Response, error) {
+			if req.Response != nil {
+				return guarded.RoundTrip(req)
+			}
+			return &http.Response{StatusCode: http.StatusFound, Header: http.Header{"Location": {address}}, Body: http.NoBody}, nil
+		})
+		if _, err := client.Get("http://hooks.test"); !errors.Is(err, ErrRefused) {
+			t.Errorf("%s: got %v", address, err)
+		}
+	}
+}
+
+type roundTripper func(*http.Request) (*http.Response, error)
+
+func (f roundTripper) RoundTrip(req *http.Request) (*http.Response, error) { return f(req) }
+
+func TestOddSpellingsOfAnAddressAreNotLeftToAProxy(t *testing.T) {
+	for host, want := range map[string]bool{
+		"2130706433": true, "0X7F000001": true, "127.1": true, "0177.0.0.1.": true,
+		"127.0.0.1": false, "::1": false, "3m.test": false, "hook1": false,
+	} {
+		if isNumericAlias(host) != want {
+			t.Errorf("%s: want %t", host, want)
+		}
 	}
 }
 
@@ -150,6 +189,29 @@ func TestRepliesAreBounded(t *testing.T) {
 	}
 	if got, want := reply.Err().Error(), "HTTP 400: "+strings.Repeat("né ", 85)+"n…"; got != want {
 		t.Errorf("got %q", got)
+	}
+}
+
+func TestAReplyThatIsNotHTTPIsCutShortToo(t *testing.T) {
+	server := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		conn, _, _ := http.NewResponseController(w).Hijack()
+		defer conn.Close()
+		_, _ = fmt.Fprintln(conn, r.Header.Get("X-Key")+strings.Repeat("x", 30_000))
+	})
+	err := open.Post(t.Context(), Post{URL: server.URL, Header: http.Header{"X-Key": {"s3cr3t"}}})
+	if text := fmt.Sprint(err); len(text) > 300 || !strings.Contains(text, "malformed HTTP") || strings.Contains(text, "s3cr3t") {
+		t.Errorf("got %d bytes: %.400s", len(text), text)
+	}
+}
+
+func TestExcerptHidesEveryPartOfASecret(t *testing.T) {
+	for text, want := range map[string]string{
+		"a abcdefghij b": "a [hidden] b",
+		strings.Repeat(" ", maxSearch-3) + "abcdefg": "[hidden]…",
+	} {
+		if got := Excerpt(text, "abcdefg", "defghij"); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
 	}
 }
 

@@ -1,7 +1,6 @@
 package outbound
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"net/http"
@@ -13,6 +12,8 @@ import (
 
 const (
 	maxExcerpt = 256
+	// maxSearch is how many bytes of a text are looked at for an excerpt.
+	maxSearch = 8 << 10
 	// Hiding shorter strings would garble ordinary words and protect nothing.
 	minSecret = 6
 )
@@ -57,25 +58,58 @@ func Redact(err error) error {
 // Excerpt makes a server's text fit for an event: one short printable line,
 // with the given secrets hidden.
 func Excerpt(text string, secrets ...string) string {
-	longestFirst := func(a, b string) int { return cmp.Compare(len(b), len(a)) }
-	for _, s := range slices.SortedFunc(slices.Values(secrets), longestFirst) {
-		if len(s) >= minSecret {
-			text = strings.ReplaceAll(text, s, "[hidden]")
-		}
-	}
-	words := strings.FieldsFunc(text, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) })
+	shown, more := hide(text, secrets)
+	words := strings.FieldsFunc(shown, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) })
 	line := []rune(strings.Join(words, " "))
-	if len(line) > maxExcerpt {
-		return string(line[:maxExcerpt]) + "…"
+	if len(line) > maxExcerpt || more {
+		return string(line[:min(len(line), maxExcerpt)]) + "…"
 	}
 	return string(line)
 }
+
+// hide returns the start of a text without its secrets, and whether there is
+// more. It also hides one that overlaps another, or runs past the end.
+func hide(text string, secrets []string) (shown string, more bool) {
+	var out strings.Builder
+	hiddenTo := 0
+	for at := range min(len(text), maxSearch) {
+		visible := at >= hiddenTo
+		for _, s := range secrets {
+			if len(s) >= minSecret && strings.HasPrefix(text[at:], s) {
+				hiddenTo = max(hiddenTo, at+len(s))
+			}
+		}
+		if at >= hiddenTo {
+			out.WriteByte(text[at])
+		} else if visible {
+			out.WriteString("[hidden]")
+		}
+	}
+	return out.String(), len(text) > maxSearch
+}
+
+// Brief returns err with an Excerpt as its text. A client's error can quote a
+// whole line of whatever the server sent.
+func Brief(err error, secrets ...string) error {
+	return &briefError{Excerpt(err.Error(), secrets...), err}
+}
+
+type briefError struct {
+	text  string
+	cause error
+}
+
+func (e *briefError) Error() string { return e.text }
+func (e *briefError) Unwrap() error { return e.cause }
 
 // secretsOf lists the parts of a request that an error page may echo.
 func secretsOf(req *http.Request) []string {
 	u := req.URL
 	password, _ := u.User.Password()
 	secrets := []string{u.User.Username(), password, u.Path, u.EscapedPath(), u.RawQuery}
+	if _, password, ok := req.BasicAuth(); ok {
+		secrets = append(secrets, password)
+	}
 	for _, values := range u.Query() {
 		secrets = append(secrets, values...)
 	}

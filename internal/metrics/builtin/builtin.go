@@ -193,6 +193,13 @@ func (r *reader) vector(ctx context.Context, query string) (model.Vector, error)
 	if !ok {
 		return nil, fmt.Errorf("Prometheus answered with a %s, not a vector", value.Type())
 	}
+	// Each query gives a count or a duration. -7 good requests of -7 would be 100%.
+	const rounding = 1e-6
+	for _, sample := range vector {
+		if value := float64(sample.Value); value < -rounding || math.IsInf(value, 0) {
+			return nil, fmt.Errorf("the answer holds %v, which is neither a count nor a duration: check the server and the series", value)
+		}
+	}
 	return vector, nil
 }
 

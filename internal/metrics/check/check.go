@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/serin-dev/serin/api/flagger/v1beta1"
+	"github.com/serin-dev/serin/internal/contain"
 	"github.com/serin-dev/serin/internal/metrics/builtin"
 	"github.com/serin-dev/serin/internal/metrics/catalog"
 	"github.com/serin-dev/serin/internal/metrics/prometheus"
@@ -83,11 +84,20 @@ func (c *Checker) Read(ctx context.Context, req Request) []release.Reading {
 	})
 	metrics := req.Canary.Spec.Analysis.Metrics
 	readings := make([]release.Reading, len(metrics))
+	overLimit := req.Canary.Spec.CheckLimits()
 	var group errgroup.Group
 	group.SetLimit(concurrency)
 	for i, m := range metrics {
 		group.Go(func() error {
-			readings[i] = r.read(ctx, m)
+			err := contain.Run(ctx, func() error {
+				if overLimit == nil {
+					readings[i] = r.read(ctx, m)
+				}
+				return overLimit
+			})
+			if err != nil {
+				readings[i].Error = err.Error()
+			}
 			return nil
 		})
 	}
@@ -110,6 +120,12 @@ func (c *Checker) Prometheus(canary *v1beta1.Canary) (*prometheus.Client, error)
 
 func (c *Checker) metricsServer(canary *v1beta1.Canary) string {
 	return cmp.Or(canary.Spec.MetricsServer, c.options.MetricsServer)
+}
+
+// ownAccount is the pacer's name for that server. A 429 that one namespace's
+// queries have earned holds up no other's.
+func (c *Checker) ownAccount(canary *v1beta1.Canary) string {
+	return canary.Namespace + " " + c.metricsServer(canary)
 }
 
 // round is one Read.

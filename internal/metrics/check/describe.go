@@ -31,6 +31,9 @@ const (
 
 // Describe gathers what the catalogue needs to know of a Canary. meshProvider is the controller's flag.
 func Describe(ctx context.Context, reader client.Reader, c *v1beta1.Canary, meshProvider string) (catalog.Subject, error) {
+	if err := c.Spec.CheckLimits(); err != nil {
+		return catalog.Subject{}, err
+	}
 	s := catalog.Subject{
 		Provider:     seriesProvider(c, meshProvider),
 		Namespace:    c.Namespace,

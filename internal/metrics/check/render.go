@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"text/template"
 	"text/template/parse"
@@ -17,11 +18,11 @@ const (
 	maxQuery = 64 << 10
 	// maxScratch bounds the text that a template's functions make along the way.
 	maxScratch = 4 << 20
-	// maxVariables bounds the one loop that a template may have.
-	maxVariables = 1000
+	// maxUnrolled bounds a template's loops, written out once for each variable.
+	maxUnrolled = 256 << 10
 )
 
-var errTooLong = fmt.Errorf("it is longer than %d KiB", maxQuery>>10)
+var errTooLong = fmt.Errorf("it is longer than %d KiB: shorten it", maxQuery>>10)
 
 // Render fills in a query template without a cluster, so that a linter can check it.
 func Render(text string, c *v1beta1.Canary, m v1beta1.Metric) (string, error) {
@@ -29,11 +30,8 @@ func Render(text string, c *v1beta1.Canary, m v1beta1.Metric) (string, error) {
 }
 
 func render(text string, c *v1beta1.Canary, m v1beta1.Metric, route func() (string, error)) (string, error) {
-	if len(m.TemplateVariables) > maxVariables {
-		return "", fmt.Errorf("templateVariables has more than %d entries", maxVariables)
-	}
 	constant := func(s string) func() string { return func() string { return s } }
-	query, err := execute(text, template.FuncMap{
+	query, err := execute(text, len(m.TemplateVariables), template.FuncMap{
 		"name":      constant(c.Name),
 		"namespace": constant(c.Namespace),
 		"target":    constant(c.Spec.TargetRef.Name),
@@ -44,13 +42,13 @@ func render(text string, c *v1beta1.Canary, m v1beta1.Metric, route func() (stri
 		"variables": func() map[string]string { return m.TemplateVariables },
 	})
 	if err != nil {
-		return "", fmt.Errorf("query: %w", err)
+		return "", fmt.Errorf("query: %w", brief(err))
 	}
 	return query, nil
 }
 
 // execute runs a user's template in bounded time and memory.
-func execute(text string, funcs template.FuncMap) (string, error) {
+func execute(text string, variables int, funcs template.FuncMap) (string, error) {
 	if len(text) > maxQuery {
 		return "", errTooLong
 	}
@@ -58,7 +56,7 @@ func execute(text string, funcs template.FuncMap) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if err := terminates(t.Root, false); err != nil {
+	if err := (&loops{turns: variables}).check(t.Root, false); err != nil {
 		return "", err
 	}
 	var out boundedText
@@ -71,8 +69,20 @@ func execute(text string, funcs template.FuncMap) (string, error) {
 	return out.String(), nil
 }
 
-// terminates refuses what could keep a template busy while it writes nothing.
-func terminates(list *parse.ListNode, inLoop bool) error {
+// brief keeps the end of a long error, where the cause follows a quote from the template.
+func brief(err error) error {
+	const keep = 200
+	if text := err.Error(); len(text) > 2*keep {
+		return errors.New(strings.ToValidUTF8(text[:keep]+"…"+text[len(text)-keep:], ""))
+	}
+	return err
+}
+
+// loops adds up the work of a template's loops.
+type loops struct{ turns, unrolled int }
+
+// check refuses what could keep a template busy while it writes nothing.
+func (l *loops) check(list *parse.ListNode, inLoop bool) error {
 	if list == nil {
 		return nil
 	}
@@ -86,6 +96,9 @@ func terminates(list *parse.ListNode, inLoop bool) error {
 			if inLoop || len(n.Pipe.Cmds) != 1 || n.Pipe.Cmds[0].String() != "variables" {
 				return errors.New("it may range over variables only, and not inside another range")
 			}
+			if l.unrolled += l.turns * len(n.List.String()); l.unrolled > maxUnrolled {
+				return fmt.Errorf("its ranges come to more than %d KiB over %d variables: shorten them, or use fewer variables", maxUnrolled>>10, l.turns)
+			}
 			branch, looping = &n.BranchNode, true
 		case *parse.IfNode:
 			branch = &n.BranchNode
@@ -94,7 +107,7 @@ func terminates(list *parse.ListNode, inLoop bool) error {
 		default:
 			continue
 		}
-		if err := cmp.Or(terminates(branch.List, looping), terminates(branch.ElseList, inLoop)); err != nil {
+		if err := cmp.Or(l.check(branch.List, looping), l.check(branch.ElseList, inLoop)); err != nil {
 			return err
 		}
 	}
@@ -119,10 +132,14 @@ func meteredFuncs() template.FuncMap {
 		if wideVerb.MatchString(format) {
 			return "", errTooLong
 		}
+		// A width would apply to each key and each value.
+		if slices.ContainsFunc(args, func(arg any) bool { _, isMap := arg.(map[string]string); return isMap }) {
+			return "", errors.New("it takes one variable at a time, as in variables.key")
+		}
 		if err := cmp.Or(spend(1, 0, []any{format}), spend(strings.Count(format, "%"), 1000, args)); err != nil {
 			return "", err
 		}
-		return fmt.Sprintf(format, args...), nil
+		return bounded(fmt.Sprintf(format, args...))
 	}}
 	for name, f := range map[string]func(...any) string{
 		"print": fmt.Sprint, "println": fmt.Sprintln,
@@ -132,10 +149,17 @@ func meteredFuncs() template.FuncMap {
 			if err := spend(1, 1, args); err != nil {
 				return "", err
 			}
-			return f(args...), nil
+			return bounded(f(args...))
 		}
 	}
 	return funcs
+}
+
+func bounded(text string) (string, error) {
+	if len(text) > maxQuery {
+		return "", errTooLong
+	}
+	return text, nil
 }
 
 type boundedText struct{ strings.Builder }

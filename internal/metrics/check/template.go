@@ -20,7 +20,7 @@ func (r *round) inline(ctx context.Context, m v1beta1.Metric) (release.Reading, 
 	reading := release.Reading{Source: "inline query"}
 	server, err := r.Prometheus(r.Canary)
 	if err == nil {
-		reading.Values, err = r.query(ctx, server, r.metricsServer(r.Canary), m.Query, m)
+		reading.Values, err = r.query(ctx, server, r.ownAccount(r.Canary), m.Query, m)
 	}
 	return reading, err
 }
@@ -38,7 +38,7 @@ func (r *round) template(ctx context.Context, m v1beta1.Metric) (release.Reading
 	}
 	server, err := r.open(ctx, &template)
 	if err == nil {
-		reading.Values, err = r.query(ctx, server, account(&template), template.Spec.Query, m)
+		reading.Values, err = r.query(ctx, server, r.Canary.Namespace+" "+account(&template), template.Spec.Query, m)
 	}
 	if err != nil {
 		err = fmt.Errorf("%s: %w", reading.Source, err)
@@ -46,7 +46,7 @@ func (r *round) template(ctx context.Context, m v1beta1.Metric) (release.Reading
 	return reading, err
 }
 
-// account identifies whose quota a template uses, so that one tenant's 429 holds up no other.
+// account identifies the quota that a template uses.
 func account(t *v1beta1.MetricTemplate) string {
 	p := t.Spec.Provider
 	return fmt.Sprint(t.Namespace, " ", p.Type, " ", p.Address, " ", p.Region, " ", p.SecretRef, " ", p.Headers)

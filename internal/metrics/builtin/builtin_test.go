@@ -1,0 +1,26 @@
+package builtin
+
+import (
+	"context"
+	"math"
+	"testing"
+	"time"
+
+	"github.com/prometheus/common/model"
+)
+
+// constant is a server that gives one value for every query.
+type constant float64
+
+func (c constant) Instant(context.Context, string, time.Time) (model.Value, error) {
+	return model.Vector{{Metric: model.Metric{"code": "200"}, Value: model.SampleValue(c)}}, nil
+}
+
+func TestAnImpossibleCountIsABrokenSource(t *testing.T) {
+	for value, broken := range map[float64]bool{7: false, 0: false, -1e-9: false, -7: true, math.Inf(1): true} {
+		r := &reader{querier: constant(value)}
+		if _, err := r.vector(t.Context(), "count"); (err != nil) != broken {
+			t.Errorf("%v: got %v", value, err)
+		}
+	}
+}
