@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/serin-dev/serin/api/flagger/v1beta1"
+	"github.com/serin-dev/serin/internal/contain"
 	"github.com/serin-dev/serin/internal/judge"
 	"github.com/serin-dev/serin/internal/release"
 )
@@ -110,7 +111,11 @@ func (f *Feed) Run(ctx context.Context) {
 		if !want.Frames && source == v1beta1.JudgeSourcePrometheus {
 			return
 		}
-		source, batch, err := f.read(ctx, source, want)
+		var batch Batch
+		err := contain.Run(ctx, func() (err error) {
+			source, batch, err = f.read(ctx, source, want)
+			return err
+		})
 		if ctx.Err() != nil {
 			return
 		}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/serin-dev/serin/api/flagger/v1beta1"
+	"github.com/serin-dev/serin/internal/contain"
 	"github.com/serin-dev/serin/internal/judge"
 	"github.com/serin-dev/serin/internal/release"
 )
@@ -101,6 +102,35 @@ func TestFeedForBuiltInsAloneEndsOncePrometheusAnswers(t *testing.T) {
 		startFeed(t, source, release.EvidenceWant{})
 		if pass(time.Hour); source.reads.Load() != 1 {
 			t.Errorf("%d reads", source.reads.Load())
+		}
+	})
+}
+
+type panicky struct {
+	ticker
+	panics atomic.Bool
+}
+
+func (s *panicky) Read(ctx context.Context, q Query) (Batch, error) {
+	if s.panics.Load() {
+		panic("a bug")
+	}
+	return s.ticker.Read(ctx, q)
+}
+
+func TestFeedReportsAPanicAndGoesOn(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		source := &panicky{}
+		feed, _ := startFeed(t, source, release.EvidenceWant{Frames: true, Since: time.Now()})
+		pass(time.Second)
+		source.panics.Store(true)
+		pass(time.Second)
+		if e := feed.Evidence(); e.Current || e.Error != contain.ErrPanicked.Error() {
+			t.Errorf("during the panics: %+v", e)
+		}
+		source.panics.Store(false)
+		if pass(time.Minute); !feed.Evidence().Current {
+			t.Errorf("after them: %+v", feed.Evidence())
 		}
 	})
 }

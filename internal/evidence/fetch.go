@@ -69,6 +69,9 @@ func (f *Fetcher) get(ctx context.Context, url string) ([]*dto.MetricFamily, err
 	case reply.Truncated:
 		return nil, fmt.Errorf("its metrics are over %d MiB", maxScrape>>20)
 	}
+	if countItems(reply) > maxItems {
+		return nil, errTooManyItems
+	}
 	families, err := decode(reply)
 	if err != nil {
 		// The parser's error would quote the page, which may be anything.
@@ -77,10 +80,14 @@ func (f *Fetcher) get(ctx context.Context, url string) ([]*dto.MetricFamily, err
 	return families, nil
 }
 
+func isBinary(reply outbound.Reply) bool {
+	return expfmt.ResponseFormat(reply.Header).FormatType() == expfmt.TypeProtoDelim
+}
+
 func decode(reply outbound.Reply) (families []*dto.MetricFamily, err error) {
 	body := bufio.NewReader(bytes.NewReader(reply.Body))
 	next := expfmt.NewDecoder(body, expfmt.NewFormat(expfmt.TypeTextPlain).WithEscapingScheme(model.NoEscaping)).Decode
-	if expfmt.ResponseFormat(reply.Header).FormatType() == expfmt.TypeProtoDelim {
+	if isBinary(reply) {
 		// expfmt would allocate whatever size a message claims to have.
 		next = func(f *dto.MetricFamily) error {
 			return protodelim.UnmarshalOptions{MaxSize: maxScrape}.UnmarshalFrom(body, f)
@@ -97,22 +104,20 @@ func decode(reply outbound.Reply) (families []*dto.MetricFamily, err error) {
 	}
 }
 
-// flatten returns the series that Prometheus would store of a family.
-func flatten(family *dto.MetricFamily) model.Vector {
+// flatten returns the series that Prometheus would store of one metric of a family.
+func flatten(family *dto.MetricFamily, m *dto.Metric) model.Vector {
 	// A family of an unknown type has no samples.
-	samples, _ := expfmt.ExtractSamples(&expfmt.DecodeOptions{}, family)
-	for _, m := range family.GetMetric() {
-		h := m.GetHistogram()
-		if h == nil || h.Schema == nil || len(h.GetBucket()) > 0 {
-			continue
-		}
-		metric := model.Metric{model.MetricNameLabel: model.LabelValue(family.GetName())}
-		for _, label := range m.GetLabel() {
-			metric[model.LabelName(label.GetName())] = model.LabelValue(label.GetValue())
-		}
-		samples = append(samples, &model.Sample{Metric: metric, Histogram: expand(h)})
+	samples, _ := expfmt.ExtractSamples(&expfmt.DecodeOptions{}, &dto.MetricFamily{Name: family.Name, Type: family.Type, Metric: []*dto.Metric{m}})
+	h := m.GetHistogram()
+	if h == nil || h.Schema == nil || len(h.GetBucket()) > 0 {
+		return samples
 	}
-	return samples
+	metric := model.Metric{}
+	for _, label := range m.GetLabel() {
+		metric[model.LabelName(label.GetName())] = model.LabelValue(label.GetValue())
+	}
+	metric[model.MetricNameLabel] = model.LabelValue(family.GetName())
+	return append(samples, &model.Sample{Metric: metric, Histogram: expand(h)})
 }
 
 // expand lists the buckets of a native histogram. Durations have no negative ones.

@@ -5,14 +5,17 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
+	dto "github.com/prometheus/client_model/go"
 	"github.com/prometheus/common/model"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/serin-dev/serin/internal/contain"
 	"github.com/serin-dev/serin/internal/evidence/counter"
 	"github.com/serin-dev/serin/internal/judge"
 )
@@ -49,7 +52,26 @@ type Scrape struct {
 }
 
 // page is the series of one target that some set wants.
-type page struct{ samples model.Vector }
+type page struct {
+	samples model.Vector
+	// bounds has the bucket bounds of all its histograms.
+	bounds map[bounds]bool
+}
+
+// add returns how many labels and buckets the sample has.
+func (p *page) add(sample *model.Sample) (parts int) {
+	p.samples = append(p.samples, sample)
+	if le, classic := sample.Metric[model.BucketLabel]; classic {
+		p.bounds[bounds{le: le}] = true
+	}
+	if sample.Histogram != nil {
+		for _, b := range sample.Histogram.Buckets {
+			p.bounds[bounds{lower: b.Lower, upper: b.Upper}] = true
+		}
+		parts = len(sample.Histogram.Buckets)
+	}
+	return parts + len(sample.Metric)
+}
 
 // Read implements Source. Each call is one round of scrapes.
 func (s *Scrape) Read(ctx context.Context, q Query) (Batch, error) {
@@ -130,7 +152,10 @@ func (s *Scrape) fetchAll(ctx context.Context, plan *Plan) (map[Target]*page, er
 	for i, t := range plan.Targets {
 		group.Go(func() error {
 			if faults[i] = ctx.Err(); faults[i] == nil {
-				pages[i], faults[i] = s.fetch(ctx, plan, t)
+				faults[i] = contain.Run(ctx, func() (err error) {
+					pages[i], err = s.fetch(ctx, plan, t)
+					return err
+				})
 			}
 			return nil
 		})
@@ -141,10 +166,18 @@ func (s *Scrape) fetchAll(ctx context.Context, plan *Plan) (map[Target]*page, er
 	for known := range s.last {
 		all[known] = nil
 	}
+	layout := map[bounds]bool{}
 	for i, t := range plan.Targets {
-		all[t] = pages[i]
+		if all[t] = pages[i]; pages[i] != nil {
+			maps.Copy(layout, pages[i].bounds)
+		}
 	}
 	switch {
+	case len(layout) > maxBuckets:
+		for t := range all {
+			all[t] = nil
+		}
+		return all, errTooManyBounds
 	case len(pages) == 0:
 		return all, cmp.Or(plan.NoTargets, ErrNoTargets)
 	case !slices.Contains(faults, nil):
@@ -158,22 +191,41 @@ func (s *Scrape) fetch(ctx context.Context, plan *Plan, t Target) (*page, error)
 	if err != nil {
 		return nil, err
 	}
-	p := &page{}
+	return plan.pageOf(ctx, families, t)
+}
+
+// pageOf picks the series that the plan wants. It takes one metric at a time,
+// so that what is not wanted never piles up.
+func (p *Plan) pageOf(ctx context.Context, families []*dto.MetricFamily, t Target) (*page, error) {
+	kept, parts := &page{bounds: map[bounds]bool{}}, 0
 	for _, family := range families {
-		sets := plan.setsOf(family.GetName())
+		sets := p.setsOf(family.GetName())
 		if len(sets) == 0 {
 			continue
 		}
-		for _, sample := range flatten(family) {
-			if t.Own {
-				sample.Metric["namespace"], sample.Metric["pod"] = model.LabelValue(t.Namespace), model.LabelValue(t.Pod)
+		for _, metric := range family.GetMetric() {
+			if err := checkMetric(metric); err != nil {
+				return nil, err
 			}
-			if slices.ContainsFunc(sets, func(s *set) bool { return len(s.uses(sample.Metric)) > 0 }) {
-				p.samples = append(p.samples, sample)
+			for _, sample := range flatten(family, metric) {
+				if err := ctx.Err(); err != nil {
+					return nil, err
+				}
+				if t.Own {
+					sample.Metric["namespace"], sample.Metric["pod"] = model.LabelValue(t.Namespace), model.LabelValue(t.Pod)
+				}
+				if slices.ContainsFunc(sets, func(s *set) bool { return len(s.uses(sample.Metric)) > 0 }) {
+					parts += kept.add(sample)
+				}
+			}
+			if parts > maxKeptParts {
+				return nil, errTooManySeries
+			} else if len(kept.bounds) > maxBuckets {
+				return nil, errTooManyBounds
 			}
 		}
 	}
-	return p, nil
+	return kept, nil
 }
 
 // setsOf lists the sets that may want a metric family.

@@ -106,7 +106,7 @@ func (s *scrape) add(u use, v value) {
 	series.Role = u.role
 	switch {
 	case u.classic:
-		s.classic[u.key] = append(s.classic[u.key], judge.Bucket{Upper: u.le * u.seconds, Count: n})
+		s.classic[u.key] = append(s.classic[u.key], judge.Bucket{Upper: max(0, u.le*u.seconds), Count: n})
 	case u.seconds != 0:
 		series.Latency = nativeBuckets(v.native, u.seconds)
 	}
@@ -133,7 +133,11 @@ func (s *scrape) finish(at time.Time) counter.Scrape {
 		if len(buckets) == 1 {
 			continue // A lone +Inf bucket says nothing, and may stand beside a native histogram.
 		}
-		slices.SortFunc(buckets, func(a, b judge.Bucket) int { return cmp.Compare(a.Upper, b.Upper) })
+		// Of two spellings of one bound, such as 1 and 1.0, the higher count stays.
+		slices.SortFunc(buckets, func(a, b judge.Bucket) int {
+			return cmp.Or(cmp.Compare(a.Upper, b.Upper), cmp.Compare(b.Count, a.Count))
+		})
+		buckets = slices.CompactFunc(buckets, func(a, b judge.Bucket) bool { return a.Upper == b.Upper })
 		var below judge.Bucket
 		for i, b := range buckets {
 			b.Count = max(b.Count, below.Count) // A bucket can be read just before the next is raised.
@@ -154,10 +158,20 @@ func nativeBuckets(h *model.SampleHistogram, seconds float64) (buckets judge.His
 		if b == nil {
 			continue
 		}
-		if n, ok := whole(float64(b.Count)); ok {
-			buckets = append(buckets, judge.Bucket{Lower: max(0, float64(b.Lower)*seconds), Upper: float64(b.Upper) * seconds, Count: n})
+		lower, upper := max(0, float64(b.Lower)*seconds), max(0, float64(b.Upper)*seconds)
+		if n, ok := whole(float64(b.Count)); ok && lower <= upper { // not for NaN
+			buckets = append(buckets, judge.Bucket{Lower: lower, Upper: upper, Count: n})
 		}
 	}
 	slices.SortFunc(buckets, judge.CompareBuckets)
-	return buckets
+	// Bounds too small or too large for a float fall together.
+	var merged judge.Histogram
+	for _, b := range buckets {
+		if last := len(merged) - 1; last >= 0 && judge.CompareBuckets(merged[last], b) == 0 {
+			merged[last].Count += b.Count
+		} else {
+			merged = append(merged, b)
+		}
+	}
+	return merged
 }

@@ -47,7 +47,13 @@ func Add(f *judge.Frame, before, after Scrape) {
 // Sound reports whether a frame's counts can be true. Separate counters of
 // requests and failures can be read between their two increments.
 func Sound(f judge.Frame) bool {
-	return f.Canary.Failed <= f.Canary.Requests && f.Primary.Failed <= f.Primary.Requests
+	return isSound(f.Canary) && isSound(f.Primary)
+}
+
+// isSound also finds the sums that have overflowed.
+func isSound(c judge.Counts) bool {
+	return 0 <= c.Failed && c.Failed <= c.Requests && c.Latency.Total() >= 0 &&
+		!slices.ContainsFunc(c.Latency, func(b judge.Bucket) bool { return b.Count < 0 })
 }
 
 // increase is what one series counted. A drop is a restart from zero.
