@@ -65,8 +65,8 @@ func Discover(pods *corev1.PodSpec, declared []Port) []Port {
 				continue
 			}
 			name := port.Name
-			if name == "" || slices.ContainsFunc(all, func(p Port) bool { return p.Name == name }) {
-				name = positionalName(container.Name, i, port.Protocol)
+			for index := i; name == "" || slices.ContainsFunc(all, func(p Port) bool { return p.Name == name }); index++ {
+				name = positionalName(container.Name, index, port.Protocol)
 			}
 			p := FromServicePort(corev1.ServicePort{Name: name, Port: port.ContainerPort, Protocol: port.Protocol})
 			p.Discovered = true

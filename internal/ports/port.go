@@ -3,6 +3,7 @@ package ports
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
@@ -87,7 +88,7 @@ func FromServicePort(port corev1.ServicePort) Port {
 	if port.AppProtocol != nil {
 		p.AppProtocol = *port.AppProtocol
 	}
-	if n, isNumber := RefOf(p.Target).Number(); isNumber && p.Target.Type == intstr.String {
+	if n, isNumber := RefOf(p.Target).Number(); isNumber && n <= math.MaxInt32 && p.Target.Type == intstr.String {
 		p.Target = intstr.FromInt(n)
 	}
 	if p.Target.IntVal == 0 && p.Target.StrVal == "" {

@@ -35,7 +35,7 @@ func (r Ref) Validate() error {
 	if len(validation.IsValidPortName(strings.Map(lowerASCII, string(r)))) == 0 {
 		return nil
 	}
-	return fmt.Errorf("%q is not a port reference: write a number from 1 to 65535, or a name of up to "+
+	return fmt.Errorf("%.40q is not a port reference: write a number from 1 to 65535, or a name of up to "+
 		"15 letters, digits and single inner hyphens with at least one letter", string(r))
 }
 

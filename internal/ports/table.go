@@ -36,7 +36,7 @@ func (t Table) Resolve(ref Ref) (Port, error) {
 			return p, nil
 		}
 	}
-	return Port{}, fmt.Errorf("%q is no port of Service %s%s; %s", string(ref), t.Service, t.hint(ref), t.listing())
+	return Port{}, fmt.Errorf("%.40q is no port of Service %s%s; %s", string(ref), t.Service, t.hint(ref), t.listing())
 }
 
 func (r Ref) means(p Port) bool {
