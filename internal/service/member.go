@@ -54,9 +54,23 @@ func (m *member) classify(in Input) {
 	case m.role != roleApex && !m.written.any && !selects(m.live, in.SelectorLabel, m.pods):
 		m.foreign = problem.New(problem.NameConflict,
 			"Service %s exists and selects other pods than the %s's: delete it, or set spec.service.name to a name that is free", m.name, m.role)
+	case !m.written.any && selectsOthers(m.live, in):
+		m.foreign = problem.New(problem.NameConflict, "Service %s serves another workload than the target: "+
+			"point its selector at the target's pods, or set spec.service.name to a name that is free", m.name)
 	default:
 		m.adopted = true
 	}
+}
+
+// selectsOthers reports whether a Service is sure to be in front of other pods
+// than the Canary's. One without a selector may be waiting for Serin to set it.
+func selectsOthers(svc *corev1.Service, in Input) bool {
+	if svc.Namespace == metav1.NamespaceDefault && svc.Name == "kubernetes" {
+		return true
+	}
+	label := in.SelectorLabel
+	_, isSet := svc.Spec.Selector[label]
+	return isSet && len(in.Target.Selector) > 0 && !selects(svc, label, in.Target) && !selects(svc, label, in.Primary)
 }
 
 // controls goes by name, so that a Canary restored from a backup keeps its objects.

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/serin-dev/serin/api/flagger/v1beta1"
@@ -115,6 +116,10 @@ func (s *Snapshot) read(ctx context.Context) (err error) {
 			return err
 		}
 		m.classify(s.in)
+	}
+	// An adopted Service has no owner. It is the Canary's that has the primary Service.
+	if live := s.primary.live; live != nil && s.primary.foreign != nil && metav1.GetControllerOf(live) != nil {
+		s.apex.foreign, s.canary.foreign = cmp.Or(s.apex.foreign, s.primary.foreign), cmp.Or(s.canary.foreign, s.primary.foreign)
 	}
 	if s.former, err = s.readFormer(ctx); err != nil {
 		return err

@@ -41,6 +41,7 @@ func (p *pass) act(ctx context.Context, s *scene, decision release.Decision) err
 	if finalize && !hasFinalizer(p.canary) {
 		return p.editFinalizer(ctx, controllerutil.AddFinalizer)
 	}
+	retiring := p.trackRouting(ctx, s, &decision)
 	if decision.Changed {
 		if err := p.store(ctx, decision.Status); err != nil {
 			return err
@@ -56,7 +57,7 @@ func (p *pass) act(ctx context.Context, s *scene, decision release.Decision) err
 	if !finalize && hasFinalizer(p.canary) {
 		return p.editFinalizer(ctx, controllerutil.RemoveFinalizer)
 	}
-	return cmp.Or(p.write(ctx, p.plan(ctx, s, decision.Want), decision.Changed), p.answerCommands(ctx), s.retry)
+	return cmp.Or(p.write(ctx, append(p.plan(ctx, s, decision.Want), retiring...), decision.Changed), p.answerCommands(ctx), s.retry)
 }
 
 func (p *pass) store(ctx context.Context, status v1beta1.CanaryStatus) error {

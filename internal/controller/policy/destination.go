@@ -77,7 +77,7 @@ func (o Options) routersOf(ctx context.Context, reader client.Reader, p *v1alpha
 		return routers, err
 	}
 	c, err := kube.Find[v1beta1.Canary](ctx, reader, p.Namespace, name)
-	if c == nil || c.ApexName() != p.Name {
+	if c == nil || c.ApexName() != p.Name || c.Spec.CheckLimits() != nil {
 		return routers, err
 	}
 	r, err := o.routerOf(ctx, router.Input{Canary: c, Local: reader, Mesh: reader}, p, len(gateways) > 0)
@@ -87,7 +87,7 @@ func (o Options) routersOf(ctx context.Context, reader client.Reader, p *v1alpha
 func (o Options) routerOf(ctx context.Context, in router.Input, p *v1alpha1.DestinationPolicy, provisioned bool) (policy.Router, error) {
 	provider := cmp.Or(string(in.Canary.Spec.Provider), o.Provider)
 	r := policy.Router{Name: fmt.Sprintf("the %s router of Canary %s", provider, in.Canary.Name), Unapplied: map[string][]string{}}
-	applier := o.applierOf(provider)
+	applier := registry.ApplierFor(provider, o.Router)
 	// The Gateway API router leaves to a provisioned Gateway whatever it does not write itself.
 	alone := strings.HasPrefix(provider, "gatewayapi") && !provisioned
 	for _, port := range p.Status.Ports {
@@ -106,14 +106,4 @@ func (o Options) routerOf(ctx context.Context, in router.Input, p *v1alpha1.Dest
 		}
 	}
 	return r, nil
-}
-
-// applierOf returns nil for a provider that is unknown, or applies nothing.
-func (o Options) applierOf(provider string) routing.Applier {
-	found, _ := registry.For(provider, o.Router)
-	if r, ok := found.(*routing.Router); ok {
-		applier, _ := r.Product.(routing.Applier)
-		return applier
-	}
-	return nil
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/serin-dev/serin/api/flagger/v1beta1"
 	"github.com/serin-dev/serin/internal/kube"
+	"github.com/serin-dev/serin/internal/problem"
 	"github.com/serin-dev/serin/internal/release"
 	"github.com/serin-dev/serin/internal/router"
 	"github.com/serin-dev/serin/internal/router/routing"
@@ -97,20 +98,31 @@ func (n nginx) byMatch(matches []v1beta1.Match) (map[string]string, error) {
 	if len(values) == 1 && values[0].Exact != "" {
 		annotations[n.stem+"-by-header-value"] = values[0].Exact
 	} else {
-		annotations[n.stem+"-by-header-pattern"] = anyOf(values)
+		pattern, err := anyOf(values)
+		if err != nil {
+			return nil, err
+		}
+		annotations[n.stem+"-by-header-pattern"] = pattern
 	}
 	maps.DeleteFunc(annotations, func(_, value string) bool { return value == "" })
 	return annotations, nil
 }
 
-func anyOf(values []v1beta1.StringMatch) string {
+func anyOf(values []v1beta1.StringMatch) (string, error) {
 	patterns := make([]string, len(values))
 	for i, value := range values {
 		if patterns[i] = routing.Regex(value); value.Exact != "" {
 			patterns[i] = "^" + regexp.QuoteMeta(value.Exact) + "$"
 		}
+		// A flag such as (?i), or an open \Q, would reach into the next alternative.
+		if len(values) > 1 && (strings.Contains(value.Regex, "(?") || strings.Contains(value.Regex, `\Q`)) {
+			patterns[i] = "(?:" + value.Regex + ")"
+			if err := v1beta1.CheckPattern(patterns[i]); err != nil {
+				return "", problem.New(problem.InvalidSpec, "a match of spec.analysis cannot be joined with the others for NGINX: %v", err)
+			}
+		}
 	}
-	return strings.Join(patterns, "|")
+	return strings.Join(patterns, "|"), nil
 }
 
 func (n nginx) weight(_ *v1beta1.Canary, live *networkingv1.Ingress) (int32, bool) {

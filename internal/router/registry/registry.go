@@ -86,14 +86,33 @@ func lookUp(provider string) (found entry, suffix string, ok bool) {
 
 // For returns the router that spec.provider or -mesh-provider names.
 func For(provider string, opts router.Options) (router.Router, error) {
+	found, err := gateFor(provider, opts)
+	if err != nil {
+		return nil, err
+	}
+	return found, nil
+}
+
+func gateFor(provider string, opts router.Options) (gate, error) {
 	if found, suffix, ok := lookUp(provider); ok {
-		return found.build(suffix, opts), nil
+		return gate{found.build(suffix, opts), opts}, nil
 	}
 	if strings.HasPrefix(provider, string(v1beta1.ProviderAppMesh)) {
-		return nil, problem.New(problem.Unsupported, "provider %s is not supported, because AWS App Mesh is out of service: choose another provider", provider)
+		return gate{}, problem.New(problem.Unsupported, "provider %s is not supported, because AWS App Mesh is out of service: choose another provider", provider)
 	}
-	return nil, problem.New(problem.Unsupported, "provider %q is unknown: set spec.provider or -mesh-provider to one of %s",
+	return gate{}, problem.New(problem.Unsupported, "provider %q is unknown: set spec.provider or -mesh-provider to one of %s",
 		provider, strings.Join(Providers(), ", "))
+}
+
+// ApplierFor returns nil for a provider that is unknown, or applies nothing of a DestinationPolicy.
+func ApplierFor(provider string, opts router.Options) routing.Applier {
+	if found, suffix, ok := lookUp(provider); ok {
+		if r, ok := found.build(suffix, opts).(*routing.Router); ok {
+			applier, _ := r.Product.(routing.Applier)
+			return applier
+		}
+	}
+	return nil
 }
 
 // Providers returns the name of every router, in order.

@@ -3,7 +3,6 @@ package routing
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -93,8 +92,8 @@ func CheckMatches(matches []v1beta1.Match) error {
 		}
 		for _, conditions := range []map[string]v1beta1.StringMatch{match.Headers, match.QueryParams} {
 			for _, name := range SortedKeys(conditions) {
-				if _, err := regexp.Compile(conditions[name].Regex); err != nil {
-					return problem.New(problem.InvalidSpec, "the match of spec.analysis on %q needs an RE2 expression: %v", name, err)
+				if err := v1beta1.CheckPattern(conditions[name].Regex); err != nil {
+					return problem.New(problem.InvalidSpec, "the match of spec.analysis on %q: %v", name, err)
 				}
 			}
 		}

@@ -1,6 +1,7 @@
 package routing
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -46,7 +47,7 @@ func (r *Router) findRoutes(ctx context.Context, in router.Input) ([]found, erro
 }
 
 func (r *Router) render(ctx context.Context, in router.Input, routes []found, traffic v1beta1.Traffic) (Rendering, error) {
-	if err := CheckMatches(traffic.Match); err != nil {
+	if err := cmp.Or(in.Refusal, CheckMatches(traffic.Match)); err != nil {
 		return Rendering{}, err
 	}
 	if len(traffic.Match) > 0 || traffic.Mirror {

@@ -81,7 +81,8 @@ func Generated(c *v1beta1.Canary, obj client.Object) bool {
 // Generated reports whether a route is one that Serin or Flagger wrote for the
 // Canary. Without an owner, its backends tell more than its metadata.
 func (f *Format) Generated(c *v1beta1.Canary, route *unstructured.Unstructured) bool {
-	if mark := markOf(c, route); mark != "" || metav1.GetControllerOf(route) != nil {
+	// Where all namespaces share the names, a Canary of any can have set the mark.
+	if mark := markOf(c, route); mark != "" && !f.ClusterScoped || metav1.GetControllerOf(route) != nil {
 		return mark != markEdited && Generated(c, route)
 	}
 	primary, canary := f.Names(c, route, c.PrimaryServiceName()), f.Names(c, route, c.CanaryServiceName())

@@ -99,29 +99,47 @@ func (r referenced) checkBackends(ctx context.Context, in router.Input) ([]strin
 		if service != Text(s.backend, r.Format.Name...) && service != c.ApexName() {
 			continue
 		}
-		if check.service(ctx, "backend", service, port, MissingBackendRef, UnknownBackendRefPort) &&
+		if check.service(ctx, "backend", service, port, MissingBackendRef, UnknownBackendRefPort) != nil &&
 			service == c.ApexName() && r.ports == nil && s.weight > 0 {
 			check.add("", "port %d of Service %s stays on the primary, since not both versions have it or spec.service.ports lacks it", port, service)
 		}
 	}
-	var bound []Object
-	for _, parent := range Items(r.live.Object, "spec", "parentRefs") {
-		if Text(parent, "kind") != "Service" || cmp.Or(Text(parent, "namespace"), c.Namespace) != c.Namespace {
-			continue
-		}
-		port, _ := Number(parent, "port")
-		check.service(ctx, "parent", Text(parent, "name"), int32(port), MissingParentRef, UnknownParentRefPort)
-		if slices.ContainsFunc(bound, func(other Object) bool { return overlap(parent, other) }) {
-			check.add(ConflictParentRefPort, "two parents name the same port of Service %s", Text(parent, "name"))
-		}
-		bound = append(bound, parent)
-	}
+	check.parents(ctx, Items(r.live.Object, "spec", "parentRefs"))
 	return check.faults, check.err
 }
 
-func overlap(a, b Object) bool {
-	wholeService := func(parent Object) bool { return parent["port"] == nil && parent["sectionName"] == nil }
-	return a["name"] == b["name"] && (wholeService(a) || wholeService(b) || a["port"] != nil && a["port"] == b["port"])
+// parents checks the parents that are Services of this namespace. A port may be
+// given by its number, by its name as the section, or not at all to mean each.
+func (f *faultFinder) parents(ctx context.Context, parents []Object) {
+	type servicePort struct {
+		service string
+		port    int32
+	}
+	namespace, bound := f.in.Canary.Namespace, map[servicePort]bool{}
+	for _, parent := range parents {
+		if Text(parent, "kind") != "Service" || cmp.Or(Text(parent, "namespace"), namespace) != namespace {
+			continue
+		}
+		name, section := Text(parent, "name"), Text(parent, "sectionName")
+		number, _ := Number(parent, "port")
+		service := f.service(ctx, "parent", name, int32(number), MissingParentRef, UnknownParentRefPort)
+		if service == nil {
+			continue
+		}
+		known := section == ""
+		for _, port := range service.Spec.Ports {
+			if port.Protocol != corev1.ProtocolTCP || number != 0 && port.Port != int32(number) || section != "" && port.Name != section {
+				continue
+			}
+			if bound[servicePort{name, port.Port}] {
+				f.add(ConflictParentRefPort, "two parents name port %d of Service %s", port.Port, name)
+			}
+			bound[servicePort{name, port.Port}], known = true, true
+		}
+		if !known {
+			f.add(UnknownParentRefPort, "its parent Service %s has no such port named %s", name, section)
+		}
+	}
 }
 
 type faultFinder struct {
@@ -141,8 +159,8 @@ func (f *faultFinder) add(reason problem.Reason, format string, args ...any) {
 	}
 }
 
-// service reports whether a Service exists, with the port if one is given.
-func (f *faultFinder) service(ctx context.Context, role, name string, port int32, missing, unknownPort problem.Reason) bool {
+// service returns a Service if it exists, and has the port if one is given.
+func (f *faultFinder) service(ctx context.Context, role, name string, port int32, missing, unknownPort problem.Reason) *corev1.Service {
 	service, err := kube.Find[corev1.Service](ctx, f.in.Local, f.in.Canary.Namespace, name)
 	switch {
 	case err != nil:
@@ -152,7 +170,7 @@ func (f *faultFinder) service(ctx context.Context, role, name string, port int32
 	case port != 0 && !hasPort(service, port):
 		f.add(unknownPort, "its %s Service %s has no port %d", role, name, port)
 	default:
-		return true
+		return service
 	}
-	return false
+	return nil
 }

@@ -123,6 +123,9 @@ func (r *Router) plan(ctx context.Context, in router.Input, traffic v1beta1.Traf
 
 // planWanted plans the objects that the spec asks for.
 func (r *Router) planWanted(ctx context.Context, in router.Input, traffic v1beta1.Traffic) (router.Plan, error) {
+	if in.Refusal != nil {
+		return router.Plan{}, in.Refusal
+	}
 	support, err := r.planSupport(ctx, in)
 	if err != nil {
 		return router.Plan{}, err
