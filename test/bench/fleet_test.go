@@ -1,143 +1,106 @@
 //go:build bench
 
-// Package bench measures the controller on a real API server, with workloads reported ready.
 package bench
 
 import (
 	"flag"
 	"fmt"
-	"io"
 	"net/http"
-	"os"
-	"regexp"
-	"slices"
-	"strconv"
 	"testing"
 	"time"
 
-	appsv1 "k8s.io/api/apps/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/watch"
-	"sigs.k8s.io/controller-runtime/pkg/client"
-
-	"github.com/serin-dev/serin/api/flagger/v1beta1"
 	"github.com/serin-dev/serin/test/lab"
 )
 
-var (
-	canaries = flag.Int("canaries", 1000, "the size of the fleet")
-	cluster  *lab.Cluster
-)
+var fleetSize = flag.Int("canaries", 1000, "the size of the fleet")
 
-func TestMain(m *testing.M) {
-	os.Exit(lab.RunControlPlane(func(c *lab.Cluster) int {
-		cluster = c
-		return m.Run()
-	}))
-}
-
-const service = `
-apiVersion: apps/v1
-kind: Deployment
-metadata: {name: %[1]s}
-spec:
-  selector: {matchLabels: {app: %[1]s}}
-  template:
-    metadata: {labels: {app: %[1]s}}
-    spec: {containers: [{name: app, image: "shop:1", ports: [{containerPort: 8080}]}]}
----
-apiVersion: flagger.app/v1beta1
-kind: Canary
-metadata: {name: %[1]s}
-spec:
-  provider: gatewayapi:v1
-  targetRef: {apiVersion: apps/v1, kind: Deployment, name: %[1]s}
-  service: {port: 8080, gatewayRefs: [{name: public}]}
-  analysis: {interval: 1m, threshold: 5, stepWeight: 10}
-`
+// pushes is how many changes are timed.
+const pushes = 20
 
 func BenchmarkFleet(b *testing.B) {
-	ns := cluster.Namespace(b)
-	cluster.ReadyWorkloads(b, ns)
-	for i := range *canaries {
-		cluster.CreateYAML(b, ns, fmt.Sprintf(service, fmt.Sprint("shop", i)))
-	}
-	began := time.Now()
-	controller := cluster.StartController(b, "-log-level=error", "-metrics-server=http://127.0.0.1:1")
-	initialised := map[string]bool{}
-	follow(b, ns, func(c *v1beta1.Canary) bool {
-		if c.Status.Phase == v1beta1.PhaseInitialized {
-			initialised[c.Name] = true
-		}
-		return len(initialised) == *canaries
+	b.Run("serin", func(b *testing.B) {
+		onControlPlane(b, func(r *rig) {
+			lab.Serin(r)
+			var controller *lab.Controller
+			fleet := r.measureFleet(canaries, func() int {
+				controller = r.startSerin()
+				return controller.PID()
+			})
+			r.measureRestart(controller)
+			r.measureNotice(canaries, fleet)
+		})
 	})
-	b.ReportMetric(time.Since(began).Seconds(), "s-to-initialise")
+	if *peer == "" {
+		return
+	}
+	b.Run("peer", func(b *testing.B) {
+		onControlPlane(b, func(r *rig) {
+			s := r.preparePeer()
+			r.measureNotice(s, r.measureFleet(s, func() int { return r.startPeer(s) }))
+		})
+	})
+}
 
-	// These sleeps are the measurement: a time to settle, and a window to count in.
-	time.Sleep(20 * time.Second)
-	before := metric(b, controller, "rest_client_requests_total")
+func (r *rig) measureFleet(s subject, start func() (pid int)) *board {
+	r.create(*fleetSize, s.manifest)
+	fleet := r.newBoard(s.resource, s.state)
+	before, began := r.served(), time.Now()
+	pid := start()
+	r.ReportMetric(fleet.await(*fleetSize, initialised).Sub(began).Seconds(), "s-to-initialise")
+	cost := r.served().since(before)
+	r.ReportMetric(cost.requests/float64(*fleetSize), "requests/adoption")
+	r.ReportMetric(r.cpuSeconds(pid), "cpu-s-to-initialise")
+	r.ReportMetric(cost.cpuSeconds, "server-cpu-s-to-initialise")
+
+	time.Sleep(settling)
+	before, cpu := r.served(), r.cpuSeconds(pid)
 	time.Sleep(time.Minute)
-	b.ReportMetric(metric(b, controller, "rest_client_requests_total")-before, "idle-requests/min")
-	b.ReportMetric(metric(b, controller, "process_resident_memory_bytes")/(1<<20), "MiB")
-
-	var delays []float64
-	for i := range min(20, *canaries) {
-		delays = append(delays, noticeDelay(b, ns, fmt.Sprint("shop", i)).Seconds())
-	}
-	slices.Sort(delays)
-	b.ReportMetric(delays[len(delays)/2], "s-to-notice")
+	r.ReportMetric(r.served().since(before).requests, "idle-requests/min")
+	r.ReportMetric(r.cpuSeconds(pid)-cpu, "idle-cpu-s/min")
+	r.ReportMetric(r.mebibytes(pid, "VmRSS"), "MiB")
+	r.ReportMetric(r.mebibytes(pid, "VmHWM"), "peak-MiB")
+	return fleet
 }
 
-func noticeDelay(b *testing.B, ns, name string) time.Duration {
-	var pushed time.Time
-	follow(b, ns, func(c *v1beta1.Canary) bool {
-		if pushed.IsZero() {
-			target := &appsv1.Deployment{}
-			cluster.Get(b, ns, name, target)
-			target.Spec.Template.Spec.Containers[0].Image = "shop:2"
-			pushed = time.Now()
-			lab.Must(b, cluster.Client.Update(b.Context(), target))
-		}
-		return c.Status.Phase == v1beta1.PhaseProgressing
-	}, client.MatchingFields{metav1.ObjectNameField: name})
-	return time.Since(pushed)
+func (r *rig) measureRestart(controller *lab.Controller) {
+	before, began := r.served(), time.Now()
+	lab.Must(r, controller.Restart())
+	r.awaitRest(controller, *fleetSize)
+	r.ReportMetric(time.Since(began).Seconds(), "s-to-restart")
+	time.Sleep(settling)
+	r.ReportMetric(r.served().since(before).writes, "restart-writes")
+	r.ReportMetric(r.mebibytes(controller.PID(), "VmRSS"), "restart-MiB")
+	r.ReportMetric(r.mebibytes(controller.PID(), "VmHWM"), "restart-peak-MiB")
 }
 
-// follow watches Canaries until done says so.
-func follow(b *testing.B, ns string, done func(*v1beta1.Canary) bool, options ...client.ListOption) {
-	watcher, err := client.NewWithWatch(cluster.Config, client.Options{Scheme: lab.Scheme})
-	lab.Must(b, err)
-	// The lab's etcd is too old for a watch that starts at the very latest version.
-	cached := &client.ListOptions{Namespace: ns, Raw: &metav1.ListOptions{ResourceVersion: "0"}}
-	changes, err := watcher.Watch(b.Context(), &v1beta1.CanaryList{}, append(options, cached)...)
-	lab.Must(b, err)
-	defer changes.Stop()
-	for change := range changes.ResultChan() {
-		if change.Type == watch.Error {
-			b.Fatal(change.Object)
+// awaitRest waits until the controller has looked at n Canaries and has nothing queued.
+func (r *rig) awaitRest(controller *lab.Controller, n int) {
+	lab.Eventually(r, controller.Healthy)
+	lab.Within(r, patience, func() error {
+		// Frequent scrapes of a large fleet would be most of the controller's work.
+		time.Sleep(time.Duration(n) * 200 * time.Microsecond)
+		m := r.scrape(http.DefaultClient, controller.URL)
+		if seen, queued := m.sum("flagger_canary_total", ""), m.sum("workqueue_depth", ""); seen < float64(n) || queued > 0 {
+			return fmt.Errorf("%.0f of %d Canaries are seen, and %.0f queued", seen, n, queued)
 		}
-		if done(change.Object.(*v1beta1.Canary)) {
-			return
-		}
-	}
-	b.Fatal("the server ended the watch")
+		return nil
+	})
 }
 
-// metric sums the series of one of the controller's own metrics.
-func metric(b *testing.B, controller *lab.Controller, name string) (sum float64) {
-	response, err := http.Get(controller.URL + "/metrics")
-	lab.Must(b, err)
-	defer response.Body.Close()
-	text, err := io.ReadAll(response.Body)
-	lab.Must(b, err)
-	series := regexp.MustCompile(`(?m)^`+name+`\b.* (\S+)$`).FindAllSubmatch(text, -1)
-	if len(series) == 0 {
-		b.Fatalf("the controller exports no %s", name)
+// measureNotice times changes from the request that makes them to the watch event of the status.
+func (r *rig) measureNotice(s subject, fleet *board) {
+	var pushed []time.Time
+	var delays []time.Duration
+	// They are spread over the fleet and over time, since a peer may poll.
+	name := func(i int) string { return shop(i * *fleetSize / pushes) }
+	for i := range pushes {
+		pushed = append(pushed, time.Now())
+		lab.Must(r, r.push(s.workload(), name(i), 2))
+		time.Sleep(time.Second)
 	}
-	for _, match := range series {
-		value, err := strconv.ParseFloat(string(match[1]), 64)
-		lab.Must(b, err)
-		sum += value
+	for i, at := range pushed {
+		delays = append(delays, fleet.awaitOne(name(i), progressing).Sub(at))
 	}
-	return sum
+	r.ReportMetric(quantile(delays, 0.5), "s-to-notice")
+	r.ReportMetric(quantile(delays, 1), "worst-s-to-notice")
 }

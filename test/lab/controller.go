@@ -107,14 +107,15 @@ func (c *Cluster) RunController(ctx context.Context, flags ...string) (*Controll
 	if err := controller.Restart(); err != nil {
 		return nil, err
 	}
-	if err := controller.process.await(ctx, controller.healthy); err != nil {
+	if err := controller.process.await(ctx, controller.Healthy); err != nil {
 		controller.Kill()
 		return nil, err
 	}
 	return controller, nil
 }
 
-func (c *Controller) healthy() error {
+// Healthy returns nil once the controller answers.
+func (c *Controller) Healthy() error {
 	response, err := http.Get(c.URL + "/healthz")
 	if err != nil {
 		return err
