@@ -9,6 +9,8 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"runtime"
+	"runtime/debug"
 
 	"github.com/go-logr/logr"
 	"github.com/go-logr/zapr"
@@ -67,6 +69,7 @@ func runController(ctx context.Context, flags *controllerFlags) error {
 	ctrl.SetLogger(logger)
 	klog.SetLogger(logger)
 
+	tuneRuntime(flags)
 	mgr, err := newManager(flags)
 	if err != nil {
 		return err
@@ -80,6 +83,16 @@ func runController(ctx context.Context, flags *controllerFlags) error {
 	return mgr.Start(ctx)
 }
 
+// tuneRuntime spends some of the controller's little CPU on keeping its heap small.
+func tuneRuntime(flags *controllerFlags) {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(50)
+	}
+	if flags.profiling == "" {
+		runtime.MemProfileRate = 0
+	}
+}
+
 func newManager(flags *controllerFlags) (ctrl.Manager, error) {
 	config, err := restConfig(flags, flags.kubeconfig, flags.master)
 	if err != nil {
@@ -90,6 +103,8 @@ func newManager(flags *controllerFlags) (ctrl.Manager, error) {
 		Scheme:  kube.Scheme,
 		Cache:   kube.CacheOptions(flags.namespace),
 		Metrics: metricsserver.Options{BindAddress: ":" + flags.port, ExtraHandlers: map[string]http.Handler{"/healthz": healthy}},
+
+		PprofBindAddress: flags.profiling,
 
 		LeaderElection:                flags.leaderElection,
 		LeaderElectionID:              leaseName,

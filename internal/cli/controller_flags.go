@@ -35,6 +35,7 @@ type controllerFlags struct {
 	leaderElection bool
 	leaseNamespace string
 	port           string
+	profiling      string
 
 	logLevel, logEncoding string
 	replaceGlobals        bool
@@ -79,6 +80,7 @@ func (f *controllerFlags) flagSet() *flag.FlagSet {
 	fs.BoolVar(&f.leaderElection, "enable-leader-election", false, "Work only while holding the lease that Flagger also uses.")
 	fs.StringVar(&f.leaseNamespace, "leader-election-namespace", "kube-system", "The lease's namespace, unless -namespace is set.")
 	fs.StringVar(&f.port, "port", "8080", "The port of /metrics and /healthz.")
+	fs.StringVar(&f.profiling, "profiling-address", "", "Serve Go's profiles under /debug/pprof at this `address`, such as 127.0.0.1:6060.")
 
 	fs.StringVar(&f.logLevel, "log-level", "debug", "debug, info, warn, error, fatal or panic.")
 	fs.StringVar(&f.logEncoding, "zap-encoding", "json", "json or console.")

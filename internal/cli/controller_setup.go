@@ -44,7 +44,7 @@ func addReconcilers(ctx context.Context, mgr ctrl.Manager, flags *controllerFlag
 		return nil, err
 	}
 	gateways := gateway.Options{ProxyImage: flags.proxyImage, AgentImage: flags.agentImage, Namespace: flags.namespace, Shard: flags.shard}
-	if err := gateway.Setup(mgr, gateways); err != nil {
+	if err := gateway.Setup(mgr, local, gateways); err != nil {
 		return nil, err
 	}
 	policies := policy.Options{Shard: flags.shard, Provider: flags.provider, Router: flags.router}

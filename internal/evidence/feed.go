@@ -33,7 +33,7 @@ type Config struct {
 	// Plan lists the series to look for and, if asked, the pods to scrape.
 	Plan func(ctx context.Context, targets bool) (*Plan, error)
 	// Wake is called when the Evidence has changed.
-	Wake func()
+	Wake func(release.Evidence)
 }
 
 // Feed reads a source for one release, apart from its reconciles.
@@ -120,7 +120,7 @@ func (f *Feed) Run(ctx context.Context) {
 			return
 		}
 		if f.publish(source, batch, err) {
-			f.config.Wake()
+			f.config.Wake(f.Evidence())
 		}
 		tried()
 		pause := time.Until(batch.Next)

@@ -1,13 +1,15 @@
 package kube
 
 import (
-	"encoding/json"
 	"maps"
 	"reflect"
 	"slices"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/json"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
@@ -23,11 +25,12 @@ type fieldSet map[string]fieldSet
 // applied reports whether applying desired would change nothing. Ownership
 // tells a field that Serin has dropped from one that somebody else wrote.
 func applied(desired, live client.Object) bool {
-	if writtenByFlagger(live) {
+	managers := live.GetManagedFields()
+	if writtenByFlagger(managers) {
 		return false
 	}
 	want, wantErr := intent(desired)
-	have, haveErr := asJSON(live)
+	have, haveErr := fieldsOf(live)
 	if wantErr != nil || haveErr != nil {
 		return false
 	}
@@ -38,7 +41,7 @@ func applied(desired, live client.Object) bool {
 		delete(metadata, "name")
 		delete(metadata, "namespace")
 	}
-	return holdsFields(want, have, ownedFields(live))
+	return holdsFields(want, have, ownedFields(managers))
 }
 
 // intent returns the body of an apply of obj.
@@ -52,9 +55,23 @@ func intent(obj client.Object) (map[string]any, error) {
 	return body, nil
 }
 
-// asJSON goes through the wire format, so that equal numbers have equal types.
+// fieldsOf returns what the server sent, not always as a copy.
+func fieldsOf(live client.Object) (map[string]any, error) {
+	if live, ok := live.(*unstructured.Unstructured); ok {
+		return live.Object, nil
+	}
+	bare := live.DeepCopyObject().(client.Object)
+	bare.SetManagedFields(nil)
+	return asJSON(bare)
+}
+
+// asJSON gives each value the type that it has in an object from the server.
 func asJSON(obj client.Object) (map[string]any, error) {
-	data, err := json.Marshal(obj)
+	loose, ok := obj.(*unstructured.Unstructured)
+	if !ok {
+		return runtime.DefaultUnstructuredConverter.ToUnstructured(obj)
+	}
+	data, err := json.Marshal(loose.Object)
 	if err != nil {
 		return nil, err
 	}
@@ -63,8 +80,8 @@ func asJSON(obj client.Object) (map[string]any, error) {
 	return body, err
 }
 
-func writtenByFlagger(obj client.Object) bool {
-	return slices.ContainsFunc(obj.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool {
+func writtenByFlagger(managers []metav1.ManagedFieldsEntry) bool {
+	return slices.ContainsFunc(managers, func(entry metav1.ManagedFieldsEntry) bool {
 		return entry.Manager == flaggerManager && entry.Subresource == ""
 	})
 }
@@ -73,9 +90,9 @@ func isOurApply(entry metav1.ManagedFieldsEntry) bool {
 	return entry.Manager == Manager && entry.Operation == metav1.ManagedFieldsOperationApply && entry.Subresource == ""
 }
 
-func ownedFields(obj client.Object) fieldSet {
+func ownedFields(managers []metav1.ManagedFieldsEntry) fieldSet {
 	var owned fieldSet
-	for _, entry := range obj.GetManagedFields() {
+	for _, entry := range managers {
 		if isOurApply(entry) && entry.FieldsV1 != nil && json.Unmarshal(entry.FieldsV1.GetRawBytes(), &owned) == nil {
 			return owned
 		}

@@ -58,7 +58,8 @@ func Ensure(desired, live client.Object) []Change {
 // Edit patches live into edited, a changed deep copy of it. Use it for users'
 // objects and for atomic lists that hold others' entries.
 func Edit(live, edited client.Object) []Change {
-	if equality.Semantic.DeepEqual(live, edited) {
+	// The first comparison is the quick one.
+	if reflect.DeepEqual(live, edited) || equality.Semantic.DeepEqual(live, edited) {
 		return nil
 	}
 	return []Change{{Verb: VerbPatch, Object: edited, Live: live}}

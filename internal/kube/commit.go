@@ -31,7 +31,11 @@ func (c *Cluster) Commit(ctx context.Context, changes []Change) error {
 		if err != nil {
 			return fmt.Errorf("cannot %s: %w", change, err)
 		}
-		c.journal.add(refOf(change.Object), last)
+		tags := tagsOf(change.Object)
+		if change.Live != nil {
+			tags = append(tags, tagsOf(change.Live)...)
+		}
+		c.journal.add(refOf(change.Object), last, tags)
 	}
 	return nil
 }
@@ -41,7 +45,7 @@ func (c *Cluster) UpdateStatus(ctx context.Context, obj client.Object) error {
 	if err := c.Live.Status().Update(ctx, obj); err != nil {
 		return err
 	}
-	c.journal.add(refOf(obj), write{version: obj.GetResourceVersion()})
+	c.journal.add(refOf(obj), write{version: obj.GetResourceVersion()}, tagsOf(obj))
 	return nil
 }
 
@@ -81,7 +85,7 @@ func (c *Cluster) apply(ctx context.Context, desired, live client.Object) (write
 		if c.isNoOp(at, this) {
 			return write{version: this.version}, nil
 		}
-		if writtenByFlagger(live) {
+		if writtenByFlagger(live.GetManagedFields()) {
 			if this.version, err = c.inherit(ctx, live); err != nil {
 				return write{}, err
 			}

@@ -45,62 +45,88 @@ func (w write) shownBy(cached client.Object) bool {
 
 type entry struct {
 	write
-	at    time.Time
-	shown []form
+	// tags are those that the object had before and after.
+	tags []tag
+	at   time.Time
 }
 
-// journal holds Serin's recent writes.
+// journal holds, for each informer, the writes that it is not known to show.
+// Ask it before reading the cache: then no entry means that the read has them all.
 type journal struct {
 	mu      sync.Mutex
-	entries map[schema.GroupKind]map[client.ObjectKey]*entry
+	pending map[form]map[client.ObjectKey]entry
 	swept   time.Time
 }
 
-func (j *journal) add(at ref, last write) {
+// follow starts keeping the writes to an informer's kind.
+func (j *journal) follow(from form) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if j.pending == nil {
+		j.pending = map[form]map[client.ObjectKey]entry{}
+	}
+	if j.pending[from] == nil {
+		j.pending[from] = map[client.ObjectKey]entry{}
+	}
+}
+
+func (j *journal) add(at ref, last write, tags []tag) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	now := time.Now()
-	if now.Sub(j.swept) > journalAge {
-		for _, entries := range j.entries {
-			maps.DeleteFunc(entries, func(_ client.ObjectKey, e *entry) bool { return now.Sub(e.at) > journalAge })
+	sweep := now.Sub(j.swept) > journalAge
+	for from, entries := range j.pending {
+		if sweep {
+			maps.DeleteFunc(entries, func(_ client.ObjectKey, e entry) bool { return now.Sub(e.at) > journalAge })
+			j.swept = now
 		}
-		j.swept = now
+		if from.kind.GroupKind() == at.kind {
+			all := slices.Concat(entries[at.ObjectKey].tags, tags)
+			slices.Sort(all)
+			entries[at.ObjectKey] = entry{write: last, tags: slices.Compact(all), at: now}
+		}
 	}
-	if j.entries == nil {
-		j.entries = map[schema.GroupKind]map[client.ObjectKey]*entry{}
-	}
-	if j.entries[at.kind] == nil {
-		j.entries[at.kind] = map[client.ObjectKey]*entry{}
-	}
-	j.entries[at.kind][at.ObjectKey] = &entry{write: last, at: now}
 }
 
-// unseen lists the objects of a namespace, or of all, whose last write an
-// informer is not known to show.
-func (j *journal) unseen(from form, namespace string) []client.ObjectKey {
+// drop forgets a write, unless it came after a time.
+func (j *journal) drop(from form, key client.ObjectKey, before time.Time) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	var keys []client.ObjectKey
-	for key, e := range j.entries[from.kind.GroupKind()] {
-		if (namespace == "" || namespace == key.Namespace) && !slices.Contains(e.shown, from) {
+	if j.pending[from][key].at.Before(before) {
+		delete(j.pending[from], key)
+	}
+}
+
+// lacks reports whether an informer may lack the last write to an object.
+func (j *journal) lacks(from form, key client.ObjectKey) bool {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	_, found := j.pending[from][key]
+	return found
+}
+
+// unseen lists the objects that an informer may lack a write to, within a
+// namespace and among tags if either is given.
+func (j *journal) unseen(from form, namespace string, tags []tag) (keys []client.ObjectKey) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	asked := func(t tag) bool { return slices.Contains(tags, t) }
+	for key, e := range j.pending[from] {
+		if (namespace == "" || namespace == key.Namespace) && (tags == nil || slices.ContainsFunc(e.tags, asked)) {
 			keys = append(keys, key)
 		}
 	}
 	return keys
 }
 
-// caughtUp reports whether what an informer gave includes the last write.
-func (j *journal) caughtUp(from form, key client.ObjectKey, cached client.Object) bool {
+// settle is told what an informer holds, and reports whether that includes the last write.
+func (j *journal) settle(from form, key client.ObjectKey, cached client.Object) bool {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	e := j.entries[from.kind.GroupKind()][key]
-	if e == nil {
-		return true
+	e, found := j.pending[from][key]
+	if found && !e.shownBy(cached) {
+		return false
 	}
-	known, shown := slices.Contains(e.shown, from), e.shownBy(cached)
-	if shown && !known {
-		e.shown = append(e.shown, from)
-	}
-	// Another reader may have seen the write since this one read the cache.
-	return shown || known && cached == nil
+	delete(j.pending[from], key)
+	return true
 }

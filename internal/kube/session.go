@@ -29,6 +29,9 @@ func (t *Tracker) Open(owner client.ObjectKey) *Session {
 // Close stops waking the owner for what it no longer reads.
 func (s *Session) Close() { s.tracker.keepOnly(s.owner, s.reads) }
 
+// Rank sets the priority at which changes wake the owner from now on.
+func (s *Session) Rank(priority Priority) { s.tracker.rank(s.owner, priority) }
+
 // Forget drops the reads so far, for an owner that is gone.
 func (s *Session) Forget() { clear(s.reads) }
 
@@ -39,7 +42,8 @@ func (s *Session) Get(ctx context.Context, key client.ObjectKey, obj client.Obje
 	if !s.watches(key.Namespace) || key.Name == "" {
 		return apierrors.NewNotFound(schema.GroupResource{Group: at.kind.Group, Resource: at.kind.Kind}, key.Name)
 	}
-	if err := s.depend(ctx, at, obj, nil); err != nil {
+	s.note(at, nil)
+	if err := s.watch(ctx, obj); err != nil {
 		return err
 	}
 	return s.get(ctx, at, obj)
@@ -56,7 +60,14 @@ func (s *Session) List(ctx context.Context, list client.ObjectList, opts ...clie
 		return err
 	}
 	at := ref{KindOf(item).GroupKind(), client.ObjectKey{Namespace: options.Namespace}}
-	if err := s.depend(ctx, at, item, options.LabelSelector); err != nil {
+	tags := tagsAsked(opts)
+	if tags == nil {
+		s.note(at, options.LabelSelector)
+	}
+	for _, t := range tags {
+		s.note(at.tagged(t), options.LabelSelector)
+	}
+	if err := s.watch(ctx, item); err != nil {
 		return err
 	}
 	if options.Namespace == "" && s.namespace != "" {
@@ -65,12 +76,10 @@ func (s *Session) List(ctx context.Context, list client.ObjectList, opts ...clie
 			opts = opts[:len(opts)-1]
 		}
 	}
-	return s.list(ctx, at, item, list, opts)
+	return s.list(ctx, at, tags, item, list, opts)
 }
 
-// depend is called ahead of the read, so that no change falls between the two.
-func (s *Session) depend(ctx context.Context, at ref, obj client.Object, selector labels.Selector) error {
-	s.note(at, selector)
+func (s *Session) watch(ctx context.Context, obj client.Object) error {
 	err := s.tracker.watch(ctx, cachedForm(obj))
 	if !meta.IsNoMatchError(err) {
 		return err
@@ -82,6 +91,7 @@ func (s *Session) depend(ctx context.Context, at ref, obj client.Object, selecto
 	return missingCRD(KindOf(obj))
 }
 
+// note is called ahead of the read, so that no change falls between the two.
 func (s *Session) note(at ref, selector labels.Selector) {
 	if earlier, read := s.reads[at]; read && selector != nil && earlier != nil && earlier.String() != selector.String() {
 		selector = eitherSelector{earlier, selector}

@@ -2,192 +2,181 @@ package kube
 
 import (
 	"context"
-	"fmt"
+	"maps"
+	"slices"
 	"sync"
 	"time"
+	"unique"
 
-	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	toolscache "k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
-
-	"github.com/serin-dev/serin/internal/problem"
 )
 
-// +kubebuilder:rbac:groups=apiextensions.k8s.io,resources=customresourcedefinitions,verbs=list;watch
+// discoveryLag is how long discovery may trail a CRD's last change.
+const discoveryLag = 2 * time.Second
 
-var crdKind = schema.GroupVersionKind{Group: "apiextensions.k8s.io", Version: "v1", Kind: "CustomResourceDefinition"}
+// Priority orders a controller's queue. Higher goes first.
+type Priority int
 
-const (
-	// discoveryLag is how long discovery may trail a CRD's last change.
-	discoveryLag = 2 * time.Second
-	syncTimeout  = time.Minute
-)
+// Queue is a controller's queue.
+type Queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
+
+// Enqueue asks for a reconcile of owner. If one is waiting, it gets the higher of the two priorities.
+func Enqueue(queue Queue, owner client.ObjectKey, priority Priority) {
+	request := reconcile.Request{NamespacedName: owner}
+	if ordered, ok := queue.(priorityqueue.PriorityQueue[reconcile.Request]); ok {
+		ordered.AddWithOpts(priorityqueue.AddOpts{Priority: new(int(priority))}, request)
+		return
+	}
+	queue.Add(request)
+}
 
 // Tracker wakes a reconciler when anything that it last read changes, appears
 // or goes away. Give it to one controller with WatchesRawSource.
 type Tracker struct {
 	cluster *Cluster
+	// specOnly lists the kinds whose status wakes nobody.
+	specOnly []schema.GroupKind
 
 	watchMu sync.Mutex
-	watched map[form]bool
+	watched map[form]cache.Informer
 
 	mu      sync.Mutex
-	queue   workqueue.TypedRateLimitingInterface[reconcile.Request]
-	readers map[ref]map[client.ObjectKey]labels.Selector
-	reads   map[client.ObjectKey][]ref
+	queue   Queue
+	owners  map[client.ObjectKey]*reader
+	readers map[slot][]*reader
 }
 
-// NewTracker returns a Tracker on the cluster.
-func (c *Cluster) NewTracker() *Tracker {
+// reader is an owner, and what it read. A selector narrows a list.
+type reader struct {
+	key      client.ObjectKey
+	priority Priority
+	reads    map[slot]labels.Selector
+}
+
+// slot is a ref in a third of the bytes. A fleet has some twenty for each Canary.
+type slot struct {
+	within unique.Handle[ref]
+	name   string
+}
+
+func (r ref) slot() slot {
+	return slot{unique.Make(ref{r.kind, client.ObjectKey{Namespace: r.Namespace}}), r.Name}
+}
+
+func (s slot) ref() ref {
+	r := s.within.Value()
+	r.Name = s.name
+	return r
+}
+
+// NewTracker returns a Tracker on the cluster. It ignores the status of the
+// specOnly kinds, for objects that many owners read and that often report.
+func (c *Cluster) NewTracker(specOnly ...schema.GroupKind) *Tracker {
 	return &Tracker{
-		cluster: c, watched: map[form]bool{},
-		readers: map[ref]map[client.ObjectKey]labels.Selector{}, reads: map[client.ObjectKey][]ref{},
+		cluster: c, specOnly: specOnly, watched: map[form]cache.Informer{},
+		owners: map[client.ObjectKey]*reader{}, readers: map[slot][]*reader{},
 	}
 }
 
 // Start implements source.Source.
-func (t *Tracker) Start(_ context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
+func (t *Tracker) Start(_ context.Context, queue Queue) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.queue = queue
 	return nil
 }
 
-// Wake asks for a reconcile of owner.
-func (t *Tracker) Wake(owner client.ObjectKey) {
+// Wake asks for a reconcile of owner, at the priority that it was last given.
+func (t *Tracker) Wake(owner client.ObjectKey) { t.Urge(owner, 0) }
+
+// Urge is Wake with a least priority.
+func (t *Tracker) Urge(owner client.ObjectKey, least Priority) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	if r := t.owners[owner]; r != nil {
+		least = max(least, r.priority)
+	}
 	if t.queue != nil {
-		t.queue.Add(reconcile.Request{NamespacedName: owner})
+		Enqueue(t.queue, owner, least)
 	}
 }
 
-func (t *Tracker) note(owner client.ObjectKey, at ref, selector labels.Selector) {
+func (t *Tracker) rank(owner client.ObjectKey, priority Priority) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.readers[at] == nil {
-		t.readers[at] = map[client.ObjectKey]labels.Selector{}
+	t.readerOf(owner).priority = priority
+}
+
+func (t *Tracker) readerOf(owner client.ObjectKey) *reader {
+	if t.owners[owner] == nil {
+		t.owners[owner] = &reader{key: owner, reads: map[slot]labels.Selector{}}
 	}
-	if _, known := t.readers[at][owner]; !known {
-		t.reads[owner] = append(t.reads[owner], at)
+	return t.owners[owner]
+}
+
+func (t *Tracker) note(owner client.ObjectKey, read ref, selector labels.Selector) {
+	at := read.slot()
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	r := t.readerOf(owner)
+	if _, known := r.reads[at]; !known {
+		t.readers[at] = append(t.readers[at], r)
 	}
-	t.readers[at][owner] = selector
+	r.reads[at] = selector
 }
 
 // keepOnly stops waking owner for anything but its latest reads.
 func (t *Tracker) keepOnly(owner client.ObjectKey, latest map[ref]labels.Selector) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	var kept []ref
-	for _, at := range t.reads[owner] {
-		if _, read := latest[at]; read {
-			kept = append(kept, at)
-			continue
+	r := t.readerOf(owner)
+	maps.DeleteFunc(r.reads, func(at slot, _ labels.Selector) bool {
+		if _, read := latest[at.ref()]; read {
+			return false
 		}
-		delete(t.readers[at], owner)
+		t.readers[at] = slices.DeleteFunc(t.readers[at], func(other *reader) bool { return other == r })
 		if len(t.readers[at]) == 0 {
 			delete(t.readers, at)
-			t.cluster.release(at)
+			t.cluster.release(at.ref())
 		}
-	}
-	t.reads[owner] = kept
-	if len(kept) == 0 {
-		delete(t.reads, owner)
+		return true
+	})
+	if len(r.reads) == 0 {
+		delete(t.owners, owner)
 	}
 }
 
 // changed wakes the readers of an object, and of the lists that hold it.
 func (t *Tracker) changed(kind schema.GroupKind, obj client.Object) {
+	refs := []ref{{kind, client.ObjectKeyFromObject(obj)}}
+	for _, list := range []ref{{kind, client.ObjectKey{Namespace: obj.GetNamespace()}}, {kind: kind}} {
+		refs = append(refs, list)
+		for _, t := range tagsOf(obj) {
+			refs = append(refs, list.tagged(t))
+		}
+	}
+	objLabels := labels.Set(obj.GetLabels())
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.queue == nil {
 		return
 	}
-	for _, key := range []client.ObjectKey{client.ObjectKeyFromObject(obj), {Namespace: obj.GetNamespace()}, {}} {
-		for owner, selector := range t.readers[ref{kind, key}] {
-			if selector != nil && !selector.Matches(labels.Set(obj.GetLabels())) {
+	for _, read := range refs {
+		at := read.slot()
+		for _, r := range t.readers[at] {
+			if selector := r.reads[at]; selector != nil && !selector.Matches(objLabels) {
 				continue
 			}
-			request := reconcile.Request{NamespacedName: owner}
-			t.queue.Add(request)
+			Enqueue(t.queue, r.key, r.priority)
 			if kind == crdKind.GroupKind() {
-				time.AfterFunc(discoveryLag, func() { t.Wake(owner) })
+				time.AfterFunc(discoveryLag, func() { t.Wake(r.key) })
 			}
 		}
 	}
-}
-
-// watch starts the informer for obj's form, once, and waits for it to fill.
-func (t *Tracker) watch(ctx context.Context, obj client.Object) error {
-	if err := t.subscribe(ctx, obj); err != nil {
-		return err
-	}
-	ctx, cancel := context.WithTimeout(ctx, syncTimeout)
-	defer cancel()
-	_, err := t.cluster.cache.GetInformer(ctx, obj)
-	return err
-}
-
-func (t *Tracker) subscribe(ctx context.Context, obj client.Object) error {
-	kind := KindOf(obj)
-	t.watchMu.Lock()
-	defer t.watchMu.Unlock()
-	if t.watched[formOf(obj)] {
-		return nil
-	}
-	// An informer that may not list would wait for ever instead of failing.
-	probe := &metav1.PartialObjectMetadataList{}
-	probe.SetGroupVersionKind(kind.GroupVersion().WithKind(kind.Kind + "List"))
-	if err := t.cluster.Live.List(ctx, probe, client.Limit(1), client.InNamespace(t.cluster.namespace)); err != nil {
-		return err
-	}
-	informer, err := t.cluster.cache.GetInformer(ctx, obj, cache.BlockUntilSynced(false))
-	if err != nil {
-		return err
-	}
-	if _, err := informer.AddEventHandler(t.handler(formOf(obj))); err != nil {
-		return err
-	}
-	t.watched[formOf(obj)] = true
-	return nil
-}
-
-func (t *Tracker) handler(from form) toolscache.ResourceEventHandler {
-	kind := from.kind.GroupKind()
-	changed := func(item any) {
-		if obj, ok := item.(client.Object); ok {
-			t.changed(kind, obj)
-		}
-	}
-	return toolscache.ResourceEventHandlerFuncs{
-		AddFunc:    changed,
-		UpdateFunc: func(before, after any) { changed(before); changed(after) },
-		DeleteFunc: func(item any) {
-			if tombstone, ok := item.(toolscache.DeletedFinalStateUnknown); ok {
-				item = tombstone.Obj
-			}
-			if obj, ok := item.(client.Object); ok {
-				// The last state shows our write, which the cache never will again.
-				t.cluster.journal.caughtUp(from, client.ObjectKeyFromObject(obj), obj)
-			}
-			changed(item)
-		},
-	}
-}
-
-// IsMissingCRD reports whether a read failed because its kind is not installed.
-func IsMissingCRD(err error) bool {
-	p := problem.From(err)
-	return meta.IsNoMatchError(err) || p != nil && p.Reason == problem.MissingCRD
-}
-
-func missingCRD(kind schema.GroupVersionKind) error {
-	return &problem.Problem{Reason: problem.MissingCRD, Message: fmt.Sprintf(
-		"the cluster does not serve %s in %s: install its CustomResourceDefinition", kind.Kind, kind.GroupVersion())}
 }

@@ -101,16 +101,20 @@ func (m *machine) idle() {
 	if m.status.Revisions.Target == m.status.Revisions.Promoted {
 		m.status.TrackedConfigs = m.obs.Configs
 	}
-	// An autoscaler's every move is not worth a write.
-	if m.obs.Primary.Exists && m.obs.Scaling == ByReplicas && (!m.obs.Autoscaled || m.status.PrimaryReplicas == 0) {
-		m.status.PrimaryReplicas = m.obs.Primary.Desired
-	}
+	m.notePrimarySize()
 	if m.obs.Target.OwnPause {
 		// A Canary that was deleted in mid-release left it behind.
 		m.want.TargetPaused = new(false)
 	} else if m.pending() && m.obs.Target.Paused {
 		m.stall = &problem.Problem{Reason: ReasonTargetPaused, Message: "the target has a new revision but is paused: " +
 			"run `kubectl rollout resume " + strings.ToLower(m.spec.Workload) + "` to release it"}
+	}
+}
+
+func (m *machine) notePrimarySize() {
+	// An autoscaler's every move is not worth a write.
+	if m.obs.Primary.Exists && m.obs.Scaling == ByReplicas && (!m.obs.Autoscaled || m.status.PrimaryReplicas == 0) {
+		m.status.PrimaryReplicas = m.obs.Primary.Desired
 	}
 }
 

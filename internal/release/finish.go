@@ -204,6 +204,7 @@ func (m *machine) scaleDown() {
 		m.conclude()
 	}
 	m.status.Release = nil
+	m.notePrimarySize()
 }
 
 // lastEnding is the number of the last release that ended, or -1.

@@ -26,39 +26,48 @@ func (p *pods) planBudgets(ctx context.Context, want release.WorkloadWant) (chan
 	if want.Primary == "" || p.primary == nil || p.primaryLabel() == "" {
 		return nil, nil
 	}
-	// Every Canary in the namespace lists the same budgets, and only reads them.
+	primary := stringMap(p.primary.Object, "spec", "template", "metadata", "labels")
+	target, key := maps.Clone(primary), p.primaryLabel()
+	target[key] = strings.TrimSuffix(target[key], primarySuffix)
 	var list policyv1.PodDisruptionBudgetList
-	if err := p.reader.List(ctx, &list, client.InNamespace(p.canary.Namespace), client.UnsafeDisableDeepCopy); err != nil {
+	if err := p.reader.List(ctx, &list, client.InNamespace(p.canary.Namespace), kube.Covering{primary, target}); err != nil {
 		return nil, err
 	}
-	byName, stale := map[string]*budget{}, map[string]*budget{}
+	stale := map[string]*budget{}
 	for i := range list.Items {
-		b := &list.Items[i]
-		if byName[b.Name] = b; p.owns(b) {
+		if b := &list.Items[i]; p.owns(b) {
 			stale[b.Name] = b
 		}
 	}
-	for _, source := range p.budgetsToCopy(list.Items) {
-		usual, name := p.copyNames(source.Name)
-		if stale[name] == nil && (byName[usual] == nil || stale[usual] != nil) {
-			name = usual
+	for _, source := range p.budgetsToCopy(list.Items, primary, target) {
+		name, live, readErr := p.findBudgetCopy(ctx, source)
+		if readErr != nil {
+			return nil, readErr
 		}
 		delete(stale, name)
-		written, writeErr := p.writeBudget(source, name, byName[name])
+		written, writeErr := p.writeBudget(source, name, live)
 		changes, err = append(changes, written...), errors.Join(err, writeErr)
 	}
 	for _, name := range slices.Sorted(maps.Keys(stale)) {
-		changes = append(changes, kube.Delete(stale[name].DeepCopy())...)
+		changes = append(changes, kube.Delete(stale[name])...)
 	}
 	return changes, err
 }
 
+// findBudgetCopy returns the name for a budget's copy, and what has that name now.
+func (p *pods) findBudgetCopy(ctx context.Context, source *budget) (string, *budget, error) {
+	usual, spare := p.copyNames(source.Name)
+	atUsual, usualErr := kube.Find[budget](ctx, p.reader, p.canary.Namespace, usual)
+	atSpare, spareErr := kube.Find[budget](ctx, p.reader, p.canary.Namespace, spare)
+	if err := errors.Join(usualErr, spareErr); atSpare != nil && p.owns(atSpare) || atUsual != nil && !p.owns(atUsual) || err != nil {
+		return spare, atSpare, err
+	}
+	return usual, atUsual, nil
+}
+
 // budgetsToCopy returns none if a budget of the user's covers the primary
 // already, since a pod with two budgets cannot be evicted.
-func (p *pods) budgetsToCopy(all []budget) []*budget {
-	primary := stringMap(p.primary.Object, "spec", "template", "metadata", "labels")
-	target, key := maps.Clone(primary), p.primaryLabel()
-	target[key] = strings.TrimSuffix(target[key], primarySuffix)
+func (p *pods) budgetsToCopy(all []budget, primary, target labels.Set) []*budget {
 	var sources []*budget
 	for i := range all {
 		switch b := &all[i]; {

@@ -50,7 +50,7 @@ func (p *pass) act(ctx context.Context, s *scene, decision release.Decision) err
 	p.announce(ctx, decision.Events)
 	p.Telemetry.Observe(p.canary)
 	p.syncFeed(ctx, s)
-	p.syncCalls(ctx, decision.Calls)
+	p.syncCalls(ctx, s.spec, decision.Calls)
 	if p.paused = ""; s.Target.Paused && p.canary.Status.Release != nil && p.canary.Status.Phase != v1beta1.PhaseInitializing {
 		p.paused = p.canary.Spec.TargetRef.Name
 	}

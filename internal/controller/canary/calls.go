@@ -46,7 +46,7 @@ func (c calls) keepOnly(wanted []release.Call) {
 }
 
 // syncCalls starts the calls that are new, and drops those no longer wanted.
-func (p *pass) syncCalls(ctx context.Context, wanted []release.Call) {
+func (p *pass) syncCalls(ctx context.Context, spec release.Spec, wanted []release.Call) {
 	p.calls.keepOnly(wanted)
 	for _, want := range wanted {
 		if p.calls[want.ID] != nil {
@@ -59,8 +59,9 @@ func (p *pass) syncCalls(ctx context.Context, wanted []release.Call) {
 		started, r, key, canary, feed := &call{cancel: cancel}, p.reconciler, p.key, p.canary.DeepCopy(), p.feed
 		p.calls[want.ID] = started
 		go func() {
-			started.result.Store(new(r.call(ctx, canary, feed, want)))
-			r.local.Wake(key)
+			result := r.call(ctx, canary, feed, want)
+			started.result.Store(&result)
+			r.local.Urge(key, urgentIf(spec.Alarms(want.ID.Hook, result)))
 		}()
 	}
 }

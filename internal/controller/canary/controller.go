@@ -10,8 +10,11 @@ import (
 	"time"
 
 	"github.com/go-logr/logr"
+	"golang.org/x/time/rate"
+	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/tools/events"
 	"k8s.io/client-go/util/workqueue"
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -19,6 +22,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	"github.com/serin-dev/serin/api/flagger/v1beta1"
 	"github.com/serin-dev/serin/api/serin/v1alpha1"
@@ -42,6 +46,9 @@ const (
 	// conflictRetry is a fallback: the write that won wakes the Canary sooner.
 	conflictRetry = time.Second
 )
+
+// sharedKinds are read by many Canaries at once, and for their spec alone.
+var sharedKinds = []schema.GroupKind{{Group: gatewayv1.GroupName, Kind: "Gateway"}, {Group: policyv1.GroupName, Kind: "PodDisruptionBudget"}}
 
 // Options is what the reconciler works with.
 type Options struct {
@@ -67,6 +74,7 @@ type reconciler struct {
 	// commands reads from the cache, by the Canary's name.
 	commands client.Reader
 	recorder events.EventRecorder
+	minor    *rate.Limiter
 
 	mu       sync.Mutex
 	memories map[client.ObjectKey]*memory
@@ -80,12 +88,15 @@ type memory struct {
 	refusal *problem.Problem
 	// paused names the target while Serin has it paused.
 	paused string
+	// putOff is since when a minor change of status has not been stored.
+	putOff time.Time
 }
 
 // Setup adds the reconciler to a manager.
 func Setup(ctx context.Context, mgr ctrl.Manager, options Options) error {
 	r := &reconciler{
-		Options: options, local: options.Cluster.NewTracker(), commands: mgr.GetCache(),
+		Options: options, local: options.Cluster.NewTracker(sharedKinds...), commands: mgr.GetCache(),
+		minor:    rate.NewLimiter(minorRate, minorBurst),
 		recorder: mgr.GetEventRecorder(kube.Manager), memories: map[client.ObjectKey]*memory{},
 	}
 	if err := mgr.GetFieldIndexer().IndexField(ctx, &v1alpha1.CanaryCommand{}, byCanary, canaryOf); err != nil {
@@ -94,6 +105,8 @@ func Setup(ctx context.Context, mgr ctrl.Manager, options Options) error {
 	builder := ctrl.NewControllerManagedBy(mgr).
 		For(&v1beta1.Canary{}).
 		Watches(&v1alpha1.CanaryCommand{}, handler.EnqueueRequestsFromMapFunc(commandTarget)).
+		Watches(&v1beta1.Canary{}, releasesFirst).
+		Watches(&v1alpha1.CanaryCommand{}, commandsFirst).
 		WatchesRawSource(r.local).
 		WithLogConstructor(func(request *reconcile.Request) logr.Logger {
 			if request == nil {
@@ -106,7 +119,7 @@ func Setup(ctx context.Context, mgr ctrl.Manager, options Options) error {
 			RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](firstRetry, lastRetry),
 		})
 	if options.Mesh != nil {
-		r.mesh = options.Mesh.NewTracker()
+		r.mesh = options.Mesh.NewTracker(sharedKinds...)
 		builder = builder.WatchesRawSource(r.mesh)
 	}
 	return builder.Complete(r)
@@ -119,6 +132,7 @@ type pass struct {
 	key         client.ObjectKey
 	canary      *v1beta1.Canary
 	local, mesh *kube.Session
+	priority    kube.Priority
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
@@ -131,13 +145,14 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	}
 
 	wake, err := p.run(ctx)
+	result := reconcile.Result{Priority: new(int(p.priority))}
 	switch {
 	case isRace(err):
-		return reconcile.Result{RequeueAfter: conflictRetry}, nil
-	case err != nil || wake.IsZero():
-		return reconcile.Result{}, err
+		result.RequeueAfter, err = conflictRetry, nil
+	case err == nil && !wake.IsZero():
+		result.RequeueAfter = max(time.Until(wake), time.Millisecond)
 	}
-	return reconcile.Result{RequeueAfter: max(time.Until(wake), time.Millisecond)}, nil
+	return result, err
 }
 
 func (p *pass) run(ctx context.Context) (time.Time, error) {
@@ -148,11 +163,15 @@ func (p *pass) run(ctx context.Context) (time.Time, error) {
 	if p.canary == nil || !p.Shard.Matches(labels.Set(p.canary.Labels)) || p.canary.DeletionTimestamp != nil && !hasFinalizer(p.canary) {
 		return time.Time{}, p.forget(ctx)
 	}
+	p.rank(priorityOf(p.canary.Status))
 	seen, err := p.observe(ctx)
 	if err != nil {
 		return time.Time{}, err
 	}
-	decision := release.Decide(seen.spec, p.canary.Status, seen.Observation, time.Now())
+	now := time.Now()
+	decision := release.Decide(seen.spec, p.canary.Status, seen.Observation, now)
+	p.rank(priorityOf(decision.Status))
+	p.pace(&decision, now)
 	return decision.Wake, p.act(ctx, seen, decision)
 }
 
@@ -174,6 +193,7 @@ func (p *pass) forget(ctx context.Context) error {
 		return err
 	}
 	p.local.Forget()
+	p.mesh.Forget()
 	p.reconciler.mu.Lock()
 	defer p.reconciler.mu.Unlock()
 	delete(p.memories, p.key)

@@ -99,7 +99,7 @@ func (p *pass) feedConfig() evidence.Config {
 		Source:     canary.Judge().Source,
 		Prometheus: &evidence.Prometheus{Connect: func() (builtin.Querier, error) { return r.Checker.Prometheus(canary) }},
 		Scrape:     &evidence.Scrape{Fetcher: fetcher, Keep: keep},
-		Wake:       func() { r.local.Wake(key) },
+		Wake:       func(news release.Evidence) { r.local.Urge(key, urgentIf(news.Alarms())) },
 		Plan: func(ctx context.Context, targets bool) (*evidence.Plan, error) {
 			subject, err := check.Describe(ctx, r.Cluster.Live, canary, r.Provider)
 			if err != nil {

@@ -74,12 +74,7 @@ type reconciler struct {
 
 // Setup adds the controller to mgr. Each watch starts when it is first needed:
 // without a class that names Serin there is one, on GatewayClasses or on CRDs.
-func Setup(mgr ctrl.Manager, opts Options) error {
-	// A shared kube.Cluster would list every route live after each write to one.
-	users, err := kube.NewCluster(mgr, opts.Namespace)
-	if err != nil {
-		return err
-	}
+func Setup(mgr ctrl.Manager, users *kube.Cluster, opts Options) error {
 	fleets, err := fleetCluster(mgr, opts.Namespace)
 	if err != nil {
 		return fmt.Errorf("making the cache of Gateways' objects: %w", err)

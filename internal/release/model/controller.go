@@ -130,6 +130,12 @@ func (c *Cluster) Reconcile(writes int) bool {
 			do()
 		}
 	}
+	if decision.Minor && c.Busy {
+		decision.Changed, decision.Status = false, c.Canary.Status
+		if decision.Wake.IsZero() || decision.Wake.After(c.Now.Add(time.Second)) {
+			decision.Wake = c.Now.Add(time.Second)
+		}
+	}
 	if decision.Changed && writes == 0 {
 		return false
 	}

@@ -28,7 +28,7 @@ const (
 
 // markKey is that label's key, and the key of the annotation that holds a
 // user's weights. Each service has its own, since several can share a route.
-func markKey(c *v1beta1.Canary) string { return "routes.serin.dev/" + c.ApexName() }
+func markKey(c *v1beta1.Canary) string { return kube.RouteMarkPrefix + c.ApexName() }
 
 func markOf(c *v1beta1.Canary, obj client.Object) string { return obj.GetLabels()[markKey(c)] }
 
