@@ -7,24 +7,6 @@ import (
 	"github.com/serin-dev/serin/internal/judge"
 )
 
-// Ending is how a release ended.
-type Ending int
-
-// The endings.
-const (
-	Held Ending = iota
-	Promoted
-	RolledBack
-)
-
-// Outcome is the result of one release.
-type Outcome struct {
-	Ending Ending
-	// Took is the time from first traffic, and Failed the canary's failed requests in it.
-	Took   time.Duration
-	Failed int64
-}
-
 // Rule decides a release. It is asked each second, and is told when the step began.
 type Rule func(w *World, step time.Time, last bool) Ending
 
