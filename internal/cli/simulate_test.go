@@ -74,6 +74,25 @@ func TestSimulateCountsWhatClientsSee(t *testing.T) {
 	}
 }
 
+func TestSimulateKeepsItsAssumptions(t *testing.T) {
+	first := func(manifest, flags string) simulate.Summary { return simulateReport(t, manifest, flags).Rules[0] }
+	if got := first(simulatedCanary+"    webhooks: [{name: stop, type: rollback, url: 'http://tester/'}]\n", ""); got.Promoted != 1 {
+		t.Errorf("with a rollback hook that is never asked for: %+v", got)
+	}
+	if got := first(simulatedCanary+"    onFailure: Hold\n", "--canary-errors 50%"); got.RolledBack != 1 {
+		t.Errorf("with a failure that is held: %+v", got)
+	}
+	own := strings.Replace(simulatedCanary, "thresholdRange:", "query: up, thresholdRange:", 1)
+	if got := first(own, "--errors 5%"); got.Promoted != 1 {
+		t.Errorf("with a query of its own: %+v", got)
+	}
+	// Five failed checks of a minute, on the 10% of 100 a second that match, 20% of them failing.
+	matched := strings.Replace(simulatedCanary, "stepWeight: 10", "iterations: 9\n    match: [{headers: {a: {exact: b}}}]", 1)
+	if got := first(matched, "--canary-errors 20%"); got.FailedMean < 500 || got.FailedMean > 700 {
+		t.Errorf("with a match, want about 600 failed requests: %+v", got)
+	}
+}
+
 func TestSimulateSaysWhetherTrafficIsEnough(t *testing.T) {
 	paused := strings.Replace(simulatedCanary, "stepWeight: 10", "steps: [{weight: 20}, {pause: true}, {weight: 50}]", 1)
 	for _, c := range []struct{ manifest, flags, want string }{

@@ -53,6 +53,7 @@ func TestFindings(t *testing.T) {
 		{"flagger.app/v1beta1", "flagger.app/v1alpha3", ":1: there is no kind Canary in flagger.app/v1alpha3"},
 		{metric, `{name: ok, query: "up{{ tagret }}"}`, ":17: spec.analysis.metrics[0]: "},
 		{metric, `{name: ok, query: 'sum(r{code!~"5.."})'}`, ":17: warning: ok judges by HTTP status"},
+		{metric, `{name: ok, query: 'sum(r{code!~"5..", grpc_status="0"})'}`, ""},
 		{"portName: grpc", "appProtocol: grpc", ":9: warning: Traefik's own Gateway provider refuses"},
 		{"portName: grpc", `canary: {annotations: {prometheus.io/scrape: "true"}}`, "warning: the canary's pods would be scraped more than once"},
 	} {
@@ -60,6 +61,32 @@ func TestFindings(t *testing.T) {
 		got := fmt.Sprint(report.Findings)
 		if report.Checked != 1 || len(report.Findings) != min(len(test.want), 1) || !strings.Contains(got, test.want) {
 			t.Errorf("with %q: got %s, want one finding with %q", test.edited, got, test.want)
+		}
+		if isFault := test.want != "" && !strings.Contains(test.want, "warning:"); report.Faults() > 0 != isFault {
+			t.Errorf("with %q: %d faults", test.edited, report.Faults())
+		}
+	}
+}
+
+func TestOnlyGatewayAPIIsWarnedOfAppProtocol(t *testing.T) {
+	edit := strings.NewReplacer("portName: grpc", "appProtocol: grpc", "gatewayapi:v1", "istio", "    gatewayRefs: [{name: public}]\n", "")
+	if report := Paths(t.Context(), []string{"-"}, strings.NewReader(edit.Replace(canary)), "istio"); len(report.Findings) > 0 {
+		t.Errorf("got %v", report.Findings)
+	}
+}
+
+func TestATemplateIsFoundInItsNamespace(t *testing.T) {
+	user := strings.NewReplacer("metadata: {name: shop}", "metadata: {name: shop, namespace: prod}",
+		"{name: request-success-rate, threshold: 99}", "{name: ok, threshold: 99, templateRef: {name: ok}}").Replace(canary)
+	for namespace, warnings := range map[string]int{"prod": 1, "test": 0} {
+		template := `---
+apiVersion: flagger.app/v1beta1
+kind: MetricTemplate
+metadata: {name: ok, namespace: ` + namespace + `}
+spec: {provider: {type: prometheus, address: "http://prometheus"}, query: 'sum(r{code!~"5.."})'}`
+		report := Paths(t.Context(), []string{"-"}, strings.NewReader(user+template), "istio")
+		if got := fmt.Sprint(report.Findings); len(report.Findings) != warnings || strings.Count(got, "judges by HTTP status") != warnings {
+			t.Errorf("with the template in %s: got %s", namespace, got)
 		}
 	}
 }

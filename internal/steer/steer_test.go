@@ -22,17 +22,18 @@ func parse(t *testing.T, text string) *v1beta1.Canary {
 
 func TestJudgeNeverReportsAnotherRevision(t *testing.T) {
 	for status, want := range map[string]Verdict{
-		`{phase: Succeeded, revisions: {target: old, promoted: old}}`:                                            Pending,
-		`{phase: Failed, revisions: {target: old, promoted: older, rejected: old}}`:                              Pending,
-		`{phase: Succeeded, revisions: {target: new, promoted: old}}`:                                            Pending,
-		`{phase: Finalising, revisions: {target: new, promoted: new}, release: {stage: Draining}}`:               Pending,
-		`{phase: Succeeded, observedGeneration: 7, revisions: {target: new, promoted: new}}`:                     Pending,
-		`{phase: Succeeded, revisions: {target: new, promoted: new}}`:                                            Promoted,
-		`{phase: Failed, revisions: {target: new, promoted: new}}`:                                               Promoted,
-		`{phase: Failed, revisions: {target: new, promoted: old, rejected: new}}`:                                Failed,
-		`{phase: Progressing, revisions: {target: new, promoted: old}, release: {revision: new, stage: Held}}`:   Failed,
-		`{phase: Progressing, revisions: {target: new, promoted: older}, release: {revision: old, stage: Held}}`: Pending,
-		`{phase: Progressing, revisions: {target: new, promoted: old}, release: {stage: Analysing}}`:             Pending,
+		`{phase: Succeeded, revisions: {target: old, promoted: old}}`:                                               Pending,
+		`{phase: Failed, revisions: {target: old, promoted: older, rejected: old}}`:                                 Pending,
+		`{phase: Succeeded, revisions: {target: new, promoted: old}}`:                                               Pending,
+		`{phase: Finalising, revisions: {target: new, promoted: new}, release: {stage: Draining}}`:                  Pending,
+		`{phase: Succeeded, observedGeneration: 7, revisions: {target: new, promoted: new}}`:                        Pending,
+		`{phase: Succeeded, revisions: {target: new, promoted: new}}`:                                               Promoted,
+		`{phase: Failed, revisions: {target: new, promoted: new}}`:                                                  Promoted,
+		`{phase: Failed, revisions: {target: new, promoted: old, rejected: new}}`:                                   Failed,
+		`{phase: Progressing, revisions: {target: new, promoted: old}, release: {revision: new, stage: Held}}`:      Failed,
+		`{phase: Progressing, revisions: {target: new, promoted: old, rejected: new}, release: {stage: Returning}}`: Pending,
+		`{phase: Progressing, revisions: {target: new, promoted: older}, release: {revision: old, stage: Held}}`:    Pending,
+		`{phase: Progressing, revisions: {target: new, promoted: old}, release: {stage: Analysing}}`:                Pending,
 	} {
 		if got, message := Judge(parse(t, "status: "+status), "new"); got != want {
 			t.Errorf("%s: got %v (%s), want %v", status, got, message, want)
@@ -103,12 +104,21 @@ Steps    ✓ 1. 5% for 5m
 	}
 }
 
+func TestALongPlanShowsTheCurrentStep(t *testing.T) {
+	// With a router or without, these make 21 steps, so nothing says that there is none.
+	view := View{Canary: parse(t, `{spec: {analysis: {iterations: 20}}, status: {release: {step: 18, steps: 21}}}`)}
+	if text := view.Render(Screen{}); !strings.Contains(text, "▶ 18. no traffic") || !strings.Contains(text, "· 21. 100%") || strings.Contains(text, " 13. ") {
+		t.Errorf("got:\n%s", text)
+	}
+}
+
 func TestTimeline(t *testing.T) {
 	for canary, want := range map[string]string{
 		`{spec: {analysis: {stepWeights: [10, 50]}}}`:                                                                       "3 steps: {ahead 10% for 1m} to {ahead promote}",
 		`{spec: {analysis: {stepWeights: [10, 50]}}, status: {release: {step: 1, steps: 2}}}`:                               "3 steps: {current 10% for 1m} to {ahead promote}",
 		`{spec: {analysis: {stepWeights: [10, 50]}}, status: {release: {step: 1, steps: 2, verdict: {outcome: Promoted}}}}`: "3 steps: {done 10% for 1m} to {current promote}",
 		`{spec: {analysis: {stepWeights: [10, 50]}}, status: {release: {step: 2, steps: 11}}}`:                              "12 steps: {done no traffic for 1m} to {ahead promote}",
+		`{spec: {analysis: {iterations: 1, match: [{headers: {a: {exact: b}}}]}}, status: {release: {steps: 2}}}`:           "3 steps: {ahead no traffic for 1m} to {ahead promote}",
 		`{spec: {provider: kubernetes, analysis: {stepWeights: [10, 50]}}}`:                                                 "12 steps: {ahead no traffic for 1m} to {ahead promote}",
 		`{spec: {analysis: {stepWeights: [10], mirror: true}}}`:                                                             "3 steps: {ahead mirrored requests for 1m} to {ahead promote}",
 		`{spec: {analysis: {iterations: 1, interval: 1h, match: [{headers: {a: {exact: b}}}]}}}`:                            "2 steps: {ahead 100% of matching requests for 1h} to {ahead promote}",
