@@ -78,7 +78,7 @@ linters:
           msg: decisions are given a seed
         - pattern: ^(http\.(Get|Head|Post|PostForm|Client|Default\w+|Transport|Server?|ListenAndServe\w*)|(net|tls)\.(Dial|Listen|Lookup|Resolve|DefaultResolver)\w*|fmt\.Print\w*)$
           msg: decisions do no I/O
-        - pattern: ^(kube\.([^O]|O[^w])\w*|catalog\.(OfCanary|OwnSlices))$
+        - pattern: ^(kube\.([^O]|O[^w])\w*|catalog\.(Reader|OfCanary|OwnSlices))$
           msg: decisions use no client
         - pattern: ^v1beta1\.((CanarySpec|MetricTemplateSpec)\.Provider|Provider\w*|MetricProviderType|Source[A-Z]\w*|AlertProviderType|Alert(Slack|MSTeams|Discord|Rocket|GChat))$
           pkg: /api/flagger/v1beta1$

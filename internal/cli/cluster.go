@@ -11,9 +11,11 @@ import (
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
@@ -28,12 +30,14 @@ type connection struct {
 }
 
 func loadConfig(flags *genericclioptions.ConfigFlags) (config *rest.Config, namespace string, err error) {
-	namespace, _, err = flags.ToRawKubeConfigLoader().Namespace()
-	if clientcmd.IsEmptyConfig(err) {
-		err = fmt.Errorf("there is no cluster to talk to: set KUBECONFIG or --kubeconfig")
-	}
-	if err == nil {
+	loader := flags.ToRawKubeConfigLoader()
+	if namespace, _, err = loader.Namespace(); err == nil {
 		config, err = flags.ToRESTConfig()
+	}
+	// With nothing configured, kubectl's loader would call whatever listens on localhost:8080.
+	raw, _ := loader.RawConfig()
+	if clientcmd.IsEmptyConfig(err) || err == nil && config.Host == "http://localhost:8080" && *flags.APIServer == "" && raw.CurrentContext+*flags.Context == "" {
+		return nil, "", errors.New("there is no cluster to talk to: set KUBECONFIG, --kubeconfig or --context")
 	}
 	return config, namespace, err
 }
@@ -85,13 +89,17 @@ func onCanary(cmd *cobra.Command, run func(*cobra.Command, connection, client.Ob
 
 // advise adds what to do next to the errors that have a usual remedy.
 func advise(err error, namespace string) error {
+	var seeAlso string
+	if status, ok := errors.AsType[*apierrors.StatusError](err); ok && ptr.Deref(status.ErrStatus.Details, metav1.StatusDetails{}).Kind == "canaries" {
+		seeAlso = ", or see `serin list -A`"
+	}
 	switch {
 	case errors.As(err, new(*net.OpError)):
 		return fmt.Errorf("%w; check KUBECONFIG, --kubeconfig or --context", err)
 	case meta.IsNoMatchError(err):
 		return fmt.Errorf("%w; install Serin's CRDs with `serin crds | kubectl apply --server-side -f -`", err)
 	case apierrors.IsNotFound(err):
-		return fmt.Errorf("%w in namespace %s; choose another with -n, or see `serin list -A`", err, namespace)
+		return fmt.Errorf("%w in namespace %s; choose another with -n%s", err, namespace, seeAlso)
 	case apierrors.IsForbidden(err):
 		return fmt.Errorf("%w; ask for Serin's viewer role to look, or its operator role to steer", err)
 	}

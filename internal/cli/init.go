@@ -18,7 +18,7 @@ import (
 
 func newInitCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "init DEPLOYMENT", Short: "Print a Canary for a live Deployment", Args: cobra.ExactArgs(1),
+		Use: "init DEPLOYMENT", Short: "Print a Canary for a live Deployment", Args: arguments(1, 1),
 		Example: "  serin init shop > canary.yaml",
 	}
 	format := outputFlag(cmd)

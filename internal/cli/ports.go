@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
@@ -35,7 +34,7 @@ func newPortsCommand() *cobra.Command {
 		Long: "A reference is either a number, which means the Service's own port (PORT),\n" +
 			"or a name, which means the workload's port (NAME).",
 		Example: "  serin ports api\n  serin ports api 8080 -n shop",
-		Args:    cobra.RangeArgs(1, 2),
+		Args:    arguments(1, 2),
 	}
 	output := outputFlag(cmd)
 	flags := onCluster(cmd, func(cmd *cobra.Command, c connection, args []string) error {
@@ -94,13 +93,13 @@ func portRows(svc *catalog.Service, shown []ports.Port) []portRow {
 }
 
 func printPorts(out io.Writer, rows []portRow) error {
-	table := tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)
-	fmt.Fprintln(table, "PORT\tNAME\tPROTOCOL\tREADY\tSERVICE PORT NAME\tCONTAINER PORT")
+	table := [][]string{{"PORT", "NAME", "PROTOCOL", "READY", "SERVICE PORT NAME", "CONTAINER PORT"}}
 	for _, row := range rows {
-		fmt.Fprintf(table, "%d\t%s\t%s\t%d\t%s\t%s\n", row.Port, row.Name, row.Protocol, row.ReadyEndpoints,
-			orDash(row.ServicePortName), orDash(row.ContainerPort))
+		table = append(table, []string{
+			fmt.Sprint(row.Port), row.Name, string(row.Protocol), fmt.Sprint(row.ReadyEndpoints), orDash(row.ServicePortName), orDash(row.ContainerPort),
+		})
 	}
-	return table.Flush()
+	return printTable(out, table)
 }
 
 func orDash[T comparable](value T) string {

@@ -39,6 +39,16 @@ func NewRoot() *cobra.Command {
 	return root
 }
 
+// arguments takes that many, and otherwise shows how to write the command.
+func arguments(least, most int) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if len(args) < least || len(args) > most {
+			return fmt.Errorf("write it as `%s`", cmd.UseLine())
+		}
+		return nil
+	}
+}
+
 // Main runs the command line and returns the exit code. The first interrupt
 // cancels the command's context, and a second one ends the process.
 func Main() int {

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"regexp"
@@ -11,7 +10,6 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"sigs.k8s.io/yaml"
 
 	"github.com/serin-dev/serin/api/flagger/v1beta1"
 	"github.com/serin-dev/serin/internal/manifest"
@@ -21,7 +19,8 @@ import (
 
 type simulateOptions struct {
 	simulate.Setup
-	name, output string
+	name   string
+	output *outputFormat
 }
 
 func newSimulateCommand() *cobra.Command {
@@ -34,7 +33,7 @@ func newSimulateCommand() *cobra.Command {
 		Example: "  serin simulate canary.yaml --rate 20                      # is that enough traffic?\n" +
 			"  serin simulate canary.yaml --rate 100 --canary-errors 0.8%\n" +
 			"  serin simulate canary.yaml --outage 6m --outage-errors 5%",
-		Args: cobra.ExactArgs(1),
+		Args: arguments(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error { return o.run(cmd, args[0]) },
 	}
 	o.Errors, o.OutageErrors = 0.001, 0.05
@@ -57,7 +56,7 @@ func newSimulateCommand() *cobra.Command {
 	f.IntVar(&o.Runs, "runs", 100, "releases for each rule")
 	f.Uint64Var(&o.Seed, "seed", 1, "seed of the first release")
 	f.StringVar(&o.name, "name", "", "the Canary to play, if the file has several")
-	f.StringVarP(&o.output, "output", "o", "", "json or yaml")
+	o.output = outputFlag(cmd)
 	return cmd
 }
 
@@ -87,19 +86,10 @@ func (o *simulateOptions) run(cmd *cobra.Command, path string) error {
 	} else if err != nil {
 		return err
 	}
-	var text []byte
-	switch o.output {
-	case "json":
-		text, err = json.MarshalIndent(report, "", "  ")
-		text = append(text, '\n')
-	case "yaml":
-		text, err = yaml.Marshal(report)
-	default:
-		text = []byte(report.Text(o.Setup))
+	if *o.output != "" {
+		return o.output.print(cmd.OutOrStdout(), report)
 	}
-	if err == nil {
-		_, err = cmd.OutOrStdout().Write(text)
-	}
+	_, err = fmt.Fprint(cmd.OutOrStdout(), report.Text(o.Setup))
 	return err
 }
 
@@ -119,7 +109,6 @@ func (o *simulateOptions) check() error {
 		{o.Latency > 0 && o.Latency <= time.Hour, "--latency must be above 0, up to 1h"},
 		{min(o.CanaryDelay, o.ColdStart, o.Outage, o.Stall, o.StallEvery) >= 0, "a duration cannot be negative"},
 		{o.Storms*o.Rate <= 1e4, "--storms times --rate must be at most 10000 requests a second"},
-		{o.output == "" || o.output == "json" || o.output == "yaml", "--output must be json or yaml"},
 	} {
 		if !rule.holds {
 			return errors.New(rule.says)

@@ -2,12 +2,19 @@ package api
 
 import (
 	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strings"
+	"sync/atomic"
 	"testing"
+
+	"k8s.io/client-go/rest"
 
 	"github.com/serin-dev/serin/api/flagger/v1beta1"
 	"github.com/serin-dev/serin/test/lab"
@@ -45,6 +52,52 @@ func TestWaitNeverReportsTheRevisionBefore(t *testing.T) {
 	r.serin("history shop", 0, "Promoted")
 	r.serin("pause shop", 1, "refused (WrongPhase)")
 	r.serin("status shpo", 1, "serin list -A")
+}
+
+func TestWatchOutlastsTheAPIServer(t *testing.T) {
+	t.Parallel()
+	ns := cluster.Namespace(t)
+	canary := cluster.CreateYAML(t, ns, fmt.Sprintf(shopCanary, "shop", "shop", "web", shopPauses))[0]
+	address, err := url.Parse(cluster.Config.Host)
+	lab.Must(t, err)
+	forward := httputil.NewSingleHostReverseProxy(address)
+	forward.Transport, err = rest.TransportFor(cluster.Config)
+	lab.Must(t, err)
+	var down atomic.Bool
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if down.Load() {
+			w.WriteHeader(http.StatusBadGateway)
+		} else {
+			forward.ServeHTTP(w, r)
+		}
+	}))
+	defer server.Close()
+
+	log, err := os.Create(filepath.Join(t.TempDir(), "log"))
+	lab.Must(t, err)
+	defer log.Close()
+	cmd := exec.CommandContext(t.Context(), lab.Serin(t), "status", "shop", "--watch", "-n", ns, "--server", server.URL)
+	cmd.Env, cmd.Stdout, cmd.Stderr = []string{"HOME=" + t.TempDir()}, log, log
+	lab.Must(t, cmd.Start())
+	shows := func(pattern string) {
+		t.Helper()
+		lab.Eventually(t, func() error {
+			if text := lab.ReadFile(t, log.Name()); !regexp.MustCompile(pattern).MatchString(text) || strings.Contains(text, "\x1b") {
+				return fmt.Errorf("want plain text with %q:\n%s", pattern, text)
+			}
+			return nil
+		})
+	}
+	shows("^Canary ")
+	down.Store(true)
+	shows("trying again")
+	down.Store(false)
+	shows("trying again.*\n\nCanary ")
+	lab.Must(t, cluster.Client.Delete(t.Context(), canary))
+	if err := cmd.Wait(); err == nil {
+		t.Error("the watch of a deleted Canary ended well")
+	}
+	shows("not found")
 }
 
 func TestCompletionUnderEachName(t *testing.T) {
