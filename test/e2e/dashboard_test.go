@@ -11,14 +11,33 @@ import (
 
 	flagger "github.com/serin-dev/serin/api/flagger/v1beta1"
 	"github.com/serin-dev/serin/test/lab"
+	"github.com/serin-dev/serin/test/lab/load"
 )
+
+// screenshots is where to save how the page looks, if anywhere.
+var screenshots = os.Getenv("SERIN_SCREENSHOTS")
+
+// The arrow and escape keys, as WebDriver types them.
+const keyLeft, keyEscape = "\ue012", "\ue00c"
+
+// dashboardMove gives the App a namespace whose name suits a picture.
+func dashboardMove(t *testing.T, app *lab.App, namespace string) {
+	cluster.CreateYAML(t, "", "{apiVersion: v1, kind: Namespace, metadata: {name: "+namespace+"}}")
+	app.Namespace, app.Deployment.Namespace, app.Service.Namespace, app.Canary.Namespace = namespace, namespace, namespace, namespace
+}
 
 func TestDashboardInChromium(t *testing.T) {
 	t.Parallel()
 	app := cluster.HTTPApp(t)
+	version := "<b>v2</b>"
+	if screenshots != "" {
+		version = "v2"
+		dashboardMove(t, app, "prod")
+	}
 	app.Deployment.Spec.Replicas = new(int32(1))
 	analysis := &app.Canary.Spec.Analysis
-	analysis.StepWeights, analysis.Threshold = nil, 100
+	analysis.StepWeights, analysis.Threshold = nil, 10
+	analysis.Metrics[0].ThresholdRange.Min = new(95.0)
 	lab.Must(t, yaml.UnmarshalStrict([]byte(`[{weight: 10, duration: 10s}, {weight: 25, pause: true}, {weight: 50, duration: 5m}]`), &analysis.Steps))
 	viewer, operator := cluster.DashboardTokens(t, app.Namespace)
 	browser := cluster.StartBrowser(t)
@@ -36,15 +55,15 @@ func TestDashboardInChromium(t *testing.T) {
 	signIn(viewer)
 	browser.Await(".empty", "No Canary in "+app.Namespace)
 	app.Start()
-	lab.Load(t, app.Gateway())
-	app.Push(lab.Version{Name: "<b>v2</b>", HTTPFailures: 0.003, Latency: 20 * time.Millisecond})
+	traffic := lab.Load(t, app.Gateway())
+	app.Push(lab.Version{Name: version, HTTPFailures: 0.003, Latency: 20 * time.Millisecond})
 	browser.Await(".fleet tbody", "Progressing")
 
 	// By keyboard alone: search, and open the match.
 	browser.Press("/shopping")
 	browser.Await(".empty", "No Canary matches")
 	browser.Press(strings.Repeat(lab.KeyBackspace, 4) + lab.KeyEnter)
-	browser.Await("#diff ins", "-version=<b>v2</b>")
+	browser.Await("#diff ins", "-version="+version)
 	browser.Await("#diff del", "-version=v1")
 	browser.Await(".timeline .current", "25%, until resumed")
 	browser.Await("#split .canary", "1 of 1 pods")
@@ -58,40 +77,88 @@ func TestDashboardInChromium(t *testing.T) {
 	browser.Await("button:enabled", "Abort")
 	dashboardLooks(t, app, browser)
 
-	browser.Click("[data-action=Resume]")
-	browser.Await(".timeline .current", "50%")
-	browser.Click("[data-action=Abort]")
-	browser.Await("dialog :focus", "Cancel")
-	browser.Press(lab.KeyTab + lab.KeyEnter)
-	browser.Await("#toast", "Rolling back")
-	app.AwaitEnd(flagger.PhaseFailed)
-	browser.Await("#history", "An Abort command ended it")
+	dashboardSteers(t, app, browser, traffic)
 	if faults := browser.Faults(); len(faults) > 0 {
 		t.Errorf("the console has errors: %q", faults)
 	}
 }
 
-// dashboardLooks checks both themes and a phone. With SERIN_SCREENSHOTS it lets
-// the plots fill, and saves each look in that directory.
+// dashboardSteers presses every command's button.
+func dashboardSteers(t *testing.T, app *lab.App, browser *lab.Browser, traffic *load.Run) {
+	t.Helper()
+	confirm := func(button, answer string) {
+		t.Helper()
+		browser.Click(button)
+		browser.Await("dialog :focus", "Cancel")
+		browser.Press(lab.KeyTab + lab.KeyEnter)
+		browser.Await("#toast", answer)
+	}
+	browser.Click("#resume")
+	browser.Await(".timeline .current", "50%")
+	browser.Click("#pause")
+	app.Await("paused", func(s lab.Status) bool { return s.Release.Paused })
+
+	// Escape sends nothing, and the focus stays on a button while the others change.
+	browser.Await("#resume", "Resume")
+	browser.Click("#promote")
+	browser.Await("dialog", "Every remaining step, check and gate is skipped")
+	dashboardSave(t, browser, "confirm")
+	browser.Press(keyEscape)
+	browser.Await("#promote:focus", "")
+	app.Command(flagger.ActionResume)
+	browser.Await("#pause + #promote:focus", "")
+
+	confirm("#abort", "Rolling back")
+	traffic.Stop()
+	app.AwaitEnd(flagger.PhaseFailed)
+	browser.Await("#history", "An Abort command ended it")
+	confirm("#retry", "again")
+	confirm("#promote", "Promoting revision")
+	browser.Await("#phase", "Succeeded")
+	confirm("#undo", "Returning to revision")
+	browser.Await("#history", "An Undo command put it back")
+	browser.Emulate(1200, 1300, "light")
+	dashboardSave(t, browser, "undone")
+}
+
+// dashboardLooks checks both themes and a phone. For screenshots it lets the plots fill.
 func dashboardLooks(t *testing.T, app *lab.App, browser *lab.Browser) {
 	t.Helper()
-	dir := os.Getenv("SERIN_SCREENSHOTS")
-	if dir != "" {
-		app.Await("ten windows", func(s lab.Status) bool { return len(s.Judge.Recent) >= 10 })
+	if screenshots != "" {
+		app.Await("twelve windows", func(s lab.Status) bool { return len(s.Judge.Recent) >= 12 })
 	}
+	const light, dark = "rgb(246, 245, 241)", "rgb(18, 19, 22)"
+	awaitBackground := func(colour string) {
+		t.Helper()
+		browser.AwaitScript("getComputedStyle(document.body).backgroundColor === arguments[0]", colour)
+	}
+	// The button overrides the system, and then follows it again.
+	browser.Emulate(1200, 900, "dark")
+	for _, colour := range []string{light, dark, dark} {
+		browser.Click("#theme")
+		awaitBackground(colour)
+	}
+	browser.Click(".canvas")
+	browser.Press(strings.Repeat(keyLeft, 40))
+	browser.AwaitScript(`document.querySelector(".cursor").getAttribute("x1") === "60"`)
+	browser.Click("h1")
 	for _, look := range []struct {
 		name, scheme, background string
 		width, height            int
 	}{
-		{"phone", "light", "rgb(246, 245, 241)", 360, 2200},
-		{"dark", "dark", "rgb(18, 19, 22)", 1200, 1300},
-		{"dashboard", "light", "rgb(246, 245, 241)", 1200, 960},
+		{"phone", "light", light, 360, 2200},
+		{"dark", "dark", dark, 1200, 1300},
+		{"dashboard", "light", light, 1200, 988},
 	} {
 		browser.Emulate(look.width, look.height, look.scheme)
-		browser.AwaitScript("getComputedStyle(document.body).backgroundColor === arguments[0]", look.background)
+		awaitBackground(look.background)
 		browser.AwaitScript("document.documentElement.scrollWidth <= innerWidth")
-		if dir != "" {
-			lab.Must(t, os.WriteFile(filepath.Join(dir, look.name+".png"), browser.Screenshot(), 0o644))
-		}
+		dashboardSave(t, browser, look.name)
+	}
+}
+
+func dashboardSave(t *testing.T, browser *lab.Browser, name string) {
+	if screenshots != "" {
+		lab.Must(t, os.WriteFile(filepath.Join(screenshots, name+".png"), browser.Screenshot(), 0o644))
 	}
 }

@@ -42,7 +42,7 @@ async function send(button, path, name, command) {
 
 export function drawCommands(path, name, commands, maySteer) {
   const buttons = commands.map((command) => h("button", {
-    class: looks[command.action], "data-action": command.action, disabled: !maySteer,
+    id: command.action.toLowerCase(), class: looks[command.action], disabled: !maySteer,
     onclick: (event) => send(event.currentTarget, path, name, command),
   }, command.action));
   return [commands.length > 0 && !maySteer && note("Steering needs the operator role."), buttons];

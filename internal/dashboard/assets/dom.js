@@ -21,12 +21,15 @@ export const svg = (tag, attributes = {}, ...children) =>
 export const put = (element, ...children) => element.replaceChildren(...present(children));
 
 // Returns a function that redraws element only when its data changes, so that
-// focus and selected text survive a refresh.
+// selected text survives a refresh. The focus survives a redraw too, by its id.
 export function region(element, draw) {
   let drawn;
   return (...data) => {
     const text = JSON.stringify(data);
-    if (text !== drawn) put(element, draw(...data));
+    if (text === drawn) return;
+    const focused = element.contains(document.activeElement) && document.activeElement.id;
+    put(element, draw(...data));
+    if (focused) document.getElementById(focused)?.focus({ preventScroll: true });
     drawn = text;
   };
 }
