@@ -17,12 +17,8 @@ import (
 
 var drainSeconds = flag.Int("drain", 10, "drainSeconds, which must outlast a starved Traefik's lag")
 
-const (
-	// rate is each client's requests a second.
-	rate = 20
-	// shortDeadline is for tests that wait for the progress deadline. Pods must start within it.
-	shortDeadline = 45
-)
+// rate is each client's requests a second.
+const rate = 20
 
 var v2 = lab.Version{Name: "v2"}
 
@@ -54,9 +50,12 @@ func (d *day) pausing() *day {
 	return d
 }
 
-func (d *day) impatient() *day {
-	d.Canary.Spec.ProgressDeadlineSeconds = new(int32(shortDeadline))
-	return d
+// outlasts waits until the status names a fault, and then lets the deadline pass. A deadline that
+// was short from the start would also end releases whose pods are merely starved.
+func (d *day) outlasts(pattern string) {
+	d.t.Helper()
+	d.says(pattern)
+	d.patchCanary("{progressDeadlineSeconds: 20}")
 }
 
 func (d *day) start(flags ...string) *day {
@@ -85,9 +84,12 @@ func (d *day) reachStep(version lab.Version) {
 	})
 }
 
-func (d *day) awaitStage(stage flagger.Stage) lab.Status {
+func (d *day) awaitStage(stage flagger.Stage) {
 	d.t.Helper()
-	return d.Await("stage "+string(stage), func(s lab.Status) bool { return s.Release != nil && s.Release.Stage == stage })
+	status := d.Await("stage "+string(stage), func(s lab.Status) bool { return s.Ended() || s.Release != nil && s.Release.Stage == stage })
+	if status.Ended() {
+		d.t.Fatalf("the release ended before stage %s: %s", stage, status.Says())
+	}
 }
 
 // says waits until the Ready condition matches a pattern.

@@ -71,11 +71,12 @@ func TestPrometheusFailsPastTheDeadline(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			d := newDay(t).pausing().impatient()
+			d := newDay(t).pausing()
 			set := d.startBehindProxy()
 			d.reachStep(v2)
 			set(c.outage)
 			d.Command(flagger.ActionResume)
+			d.outlasts("^Analysing: .*(cannot be read|has no data$)")
 			d.rollsBack(c.cause, "v1")
 			d.end()
 		})
@@ -85,6 +86,7 @@ func TestPrometheusFailsPastTheDeadline(t *testing.T) {
 func TestPrometheusComesBack(t *testing.T) {
 	t.Parallel()
 	d := newDay(t).pausing()
+	d.Canary.Spec.Service.Monitor = &flagger.Monitor{}
 	set := d.startBehindProxy()
 	d.reachStep(v2)
 	set(down)

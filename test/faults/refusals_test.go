@@ -43,9 +43,10 @@ func TestWebhookRefusesEachWriteForAWhile(t *testing.T) {
 
 func TestWebhookRefusesTheRoutePastTheDeadline(t *testing.T) {
 	t.Parallel()
-	d := newDay(t).impatient().start()
+	d := newDay(t).start()
 	cluster.ValidatingWebhook(t, d.Namespace).OnSerin("httproutes", frozenByPolicy)
 	d.Push(v2)
+	d.outlasts("^WriteRefused: ")
 	d.rollsBack("^ProgressDeadlineExceeded: .*writing the routes.*changes are frozen", "v1")
 	d.end()
 }
@@ -59,7 +60,7 @@ func TestRollbackCannotReachTheProxy(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			d := newDay(t).pausing().impatient().start()
+			d := newDay(t).pausing().start()
 			webhook := cluster.ValidatingWebhook(t, d.Namespace)
 			d.reachStep(v2)
 			webhook.Rule(func(write lab.Write) lab.Ruling {
@@ -69,6 +70,7 @@ func TestRollbackCannotReachTheProxy(t *testing.T) {
 				return lab.Ruling{}
 			})
 			d.Command(flagger.ActionAbort)
+			d.outlasts("^(WriteRefused|Returning): ")
 			if s := d.says(c.says); s.Ended() {
 				t.Errorf("the Canary is %s before its traffic is known to be back", s)
 			}
@@ -116,23 +118,26 @@ func (d *day) quota(resource string, limit int) (lift func()) {
 
 func TestQuotaRefusesTheCanarysPods(t *testing.T) {
 	t.Parallel()
-	d := newDay(t).impatient().start()
+	d := newDay(t).start()
 	d.quota("pods", 2)
 	d.Push(v2)
+	d.outlasts("^Starting: .*exceeded quota")
 	d.rollsBack("^ProgressDeadlineExceeded: .*waiting for the canary: .*exceeded quota: tight", "v1")
 	d.end()
 }
 
 func TestQuotaRefusesThePrimarysRoll(t *testing.T) {
 	t.Parallel()
-	d := newDay(t).impatient().start()
+	d := newDay(t).start()
 	lift := d.quota("pods", 4)
 	d.Push(v2)
+	d.outlasts("^Promoting: .*exceeded quota")
 	d.AwaitEnd(flagger.PhaseFailed)
 	d.says("^PromotionFailed: .*exceeded quota: tight.*the canary serves in its place")
 	d.recovers(time.Now())
 	d.serves("v2")
 	lift()
+	d.patchCanary("{progressDeadlineSeconds: 600}")
 	d.Command(flagger.ActionRetry)
 	d.Await("another try", func(s lab.Status) bool { return !s.Ended() })
 	d.promotes("v2")
