@@ -80,6 +80,9 @@ func (a *audit) decided(decision release.Decision) {
 		if event.Ending != nil {
 			a.endings[event.Ending.Outcome]++
 		}
+		if event.Reason == release.ReasonHandedBack && a.Primary.Available(a.Now) > 0 {
+			a.require(a.Now.Sub(a.apexAt) >= a.Canary.Drain(), "promise 1: the primary was given up before it had drained")
+		}
 		if event.Reason != release.ReasonCommandAccepted {
 			continue
 		}

@@ -177,6 +177,13 @@ func (s *stage) do(verb, rest string) {
 		s.Stored = nil
 	case "break":
 		s.side(first).Broken = append(s.side(first).Broken, v1beta1.Revision(second))
+	case "list", "unlist":
+		s.side(first).Unlisted = verb == "unlist"
+	case "refuse":
+		s.NoStoring, s.NoScaling = rest == "storing", rest == "scaling"
+	case "drift":
+		s.Route.Written.Weight = int32(must(strconv.ParseInt(rest, 10, 32)))
+		s.Route.Touch()
 	case "trouble":
 		s.side(first).Trouble = second
 	case "mutate":

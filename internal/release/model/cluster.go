@@ -37,6 +37,8 @@ type Cluster struct {
 	Stored          []v1beta1.Revision
 	// Problem is a fault that the controller finds beside those of the spec.
 	Problem *problem.Problem
+	// NoStoring and NoScaling refuse new stored revisions, and changes of the target's size.
+	NoStoring, NoScaling bool
 	// Mutate, if set, is an admission webhook on the revisions that the controller writes to the target.
 	Mutate func(v1beta1.Revision) v1beta1.Revision
 	// Library stands for the version of the code that computes Flagger's hash.

@@ -186,7 +186,7 @@ func (c *Cluster) writeRouting(want release.Want, write writer) {
 func (c *Cluster) writeWorkloads(want release.WorkloadWant, write writer) {
 	target, primary := c.target, c.primary
 	for _, revision := range want.Keep {
-		write(!slices.Contains(c.Stored, revision) && (target.Revision == revision || primary.Revision == revision), func() {
+		write(!c.NoStoring && !slices.Contains(c.Stored, revision) && (target.Revision == revision || primary.Revision == revision), func() {
 			c.Stored = append(slices.Clone(c.Stored), revision)
 		})
 	}
@@ -227,5 +227,5 @@ func (c *Cluster) writeWorkloads(want release.WorkloadWant, write writer) {
 		w.Paused, w.Revision, c.restored = paused, revision, want.Restore
 	})
 	replicas := *cmp.Or(want.TargetReplicas, &target.Replicas)
-	edit(TargetKind, &c.Target, target, false, target.Exists && replicas != target.Replicas, func(w *Workload) { w.Replicas = replicas })
+	edit(TargetKind, &c.Target, target, false, !c.NoScaling && target.Exists && replicas != target.Replicas, func(w *Workload) { w.Replicas = replicas })
 }

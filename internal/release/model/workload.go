@@ -22,6 +22,8 @@ type Workload struct {
 	Broken []v1beta1.Revision
 	// Trouble is what those pods say is wrong.
 	Trouble string
+	// Unlisted is set while its Service has no endpoint for them.
+	Unlisted bool
 
 	// version changes with every write, as resourceVersion does.
 	version  int
@@ -112,7 +114,7 @@ func (w *Workload) observe() release.Pods {
 	c := w.reported
 	pods := release.Pods{
 		Exists: true, Revision: w.Revision, Paused: w.Paused, Observed: w.observed, Lingers: true, Recreates: w.Recreate,
-		Desired: w.Replicas, Running: c.running, Available: c.available,
+		Unlisted: w.Unlisted, Desired: w.Replicas, Running: c.running, Available: c.available,
 		Ready: w.observed && c.updated >= w.Replicas && c.running == c.updated && c.available >= c.updated,
 	}
 	if !pods.Ready {
