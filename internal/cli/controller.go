@@ -29,6 +29,8 @@ import (
 	"github.com/serin-dev/serin/api/flagger/v1beta1"
 	"github.com/serin-dev/serin/api/serin/v1alpha1"
 	"github.com/serin-dev/serin/internal/kube"
+	"github.com/serin-dev/serin/internal/lease"
+	"github.com/serin-dev/serin/internal/logging"
 )
 
 // +kubebuilder:rbac:groups=coordination.k8s.io,resources=leases,verbs=get;create;update
@@ -70,11 +72,15 @@ func runController(ctx context.Context, flags *controllerFlags) error {
 	klog.SetLogger(logger)
 
 	tuneRuntime(flags)
-	mgr, err := newManager(flags)
+	lock, err := newLock(flags)
 	if err != nil {
 		return err
 	}
-	flush, err := addReconcilers(ctx, mgr, flags)
+	mgr, err := newManager(flags, lock)
+	if err != nil {
+		return err
+	}
+	flush, err := addReconcilers(ctx, mgr, flags, lock)
 	if err != nil {
 		return err
 	}
@@ -93,11 +99,28 @@ func tuneRuntime(flags *controllerFlags) {
 	}
 }
 
-func newManager(flags *controllerFlags) (ctrl.Manager, error) {
+// newLock returns nil if there is no leader election.
+func newLock(flags *controllerFlags) (*lease.Lock, error) {
+	if !flags.leaderElection {
+		return nil, nil
+	}
 	config, err := restConfig(flags, flags.kubeconfig, flags.master)
 	if err != nil {
 		return nil, err
 	}
+	name := leaseName
+	if !flags.shard.Empty() {
+		name = fmt.Sprintf("%s-%.4x", leaseName, sha256.Sum256([]byte(flags.shard.String())))
+	}
+	return lease.New(config, cmp.Or(flags.namespace, flags.leaseNamespace), name)
+}
+
+func newManager(flags *controllerFlags, lock *lease.Lock) (ctrl.Manager, error) {
+	config, err := restConfig(flags, flags.kubeconfig, flags.master)
+	if err != nil {
+		return nil, err
+	}
+	lock.Guard(config)
 	healthy := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write([]byte("OK")) })
 	options := ctrl.Options{
 		Scheme:  kube.Scheme,
@@ -106,14 +129,13 @@ func newManager(flags *controllerFlags) (ctrl.Manager, error) {
 
 		PprofBindAddress: flags.profiling,
 
-		LeaderElection:                flags.leaderElection,
-		LeaderElectionID:              leaseName,
-		LeaderElectionNamespace:       cmp.Or(flags.namespace, flags.leaseNamespace),
-		LeaderElectionReleaseOnCancel: true,
+		LeaderElection:                      flags.leaderElection,
+		LeaderElectionID:                    leaseName,
+		LeaderElectionResourceLockInterface: lock,
+		LeaderElectionReleaseOnCancel:       true,
 	}
 	if !flags.shard.Empty() {
 		options.Cache.ByObject = map[client.Object]cache.ByObject{&v1beta1.Canary{}: {Label: flags.shard}}
-		options.LeaderElectionID = fmt.Sprintf("%s-%.4x", leaseName, sha256.Sum256([]byte(flags.shard.String())))
 	}
 	mgr, err := ctrl.NewManager(config, options)
 	if err == nil {
@@ -163,5 +185,5 @@ func newLogger(flags *controllerFlags) (logr.Logger, error) {
 	if flags.replaceGlobals {
 		zap.ReplaceGlobals(logger)
 	}
-	return zapr.NewLogger(logger), nil
+	return logging.Calm(zapr.NewLogger(logger)), nil
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/serin-dev/serin/internal/controller/policy"
 	"github.com/serin-dev/serin/internal/hook"
 	"github.com/serin-dev/serin/internal/kube"
+	"github.com/serin-dev/serin/internal/lease"
 	"github.com/serin-dev/serin/internal/metrics/check"
 	"github.com/serin-dev/serin/internal/outbound"
 	"github.com/serin-dev/serin/internal/telemetry"
@@ -31,12 +32,12 @@ const (
 
 // addReconcilers wires the controller's parts together. The function that it
 // returns sends the alerts that are still queued.
-func addReconcilers(ctx context.Context, mgr ctrl.Manager, flags *controllerFlags) (func(), error) {
+func addReconcilers(ctx context.Context, mgr ctrl.Manager, flags *controllerFlags, lock *lease.Lock) (func(), error) {
 	local, err := kube.NewCluster(mgr, flags.namespace)
 	if err != nil {
 		return nil, err
 	}
-	options, err := canaryOptions(mgr, local, flags)
+	options, err := canaryOptions(mgr, local, flags, lock)
 	if err != nil {
 		return nil, err
 	}
@@ -58,12 +59,12 @@ func addReconcilers(ctx context.Context, mgr ctrl.Manager, flags *controllerFlag
 	}, nil
 }
 
-func canaryOptions(mgr ctrl.Manager, local *kube.Cluster, flags *controllerFlags) (canary.Options, error) {
+func canaryOptions(mgr ctrl.Manager, local *kube.Cluster, flags *controllerFlags, lock *lease.Lock) (canary.Options, error) {
 	guard, err := outbound.NewGuard(flags.outboundAllow)
 	if err != nil {
 		return canary.Options{}, fmt.Errorf("-outbound-allow: %w", err)
 	}
-	mesh, err := meshCluster(mgr, flags)
+	mesh, err := meshCluster(mgr, flags, lock)
 	if err != nil {
 		return canary.Options{}, fmt.Errorf("-kubeconfig-service-mesh: %w", err)
 	}
@@ -77,7 +78,7 @@ func canaryOptions(mgr ctrl.Manager, local *kube.Cluster, flags *controllerFlags
 	recorder := mgr.GetEventRecorder(kube.Manager)
 	options := canary.Options{
 		Cluster: local, Mesh: mesh, Shard: flags.shard, Workers: max(flags.workers, minWorkers),
-		Provider: flags.provider, Workload: flags.workload, Router: flags.router,
+		Provider: flags.provider, Workload: flags.workload, Router: flags.router, Lease: lock,
 		Hooks: &hook.Caller{Guard: guard, Secrets: secrets},
 		Checker: check.New(check.Options{
 			MetricsServer: flags.metricsServer, MeshProvider: flags.provider,
@@ -96,7 +97,7 @@ func canaryOptions(mgr ctrl.Manager, local *kube.Cluster, flags *controllerFlags
 }
 
 // meshCluster returns the cluster that holds the routing objects, or nil for the local one.
-func meshCluster(mgr ctrl.Manager, flags *controllerFlags) (*kube.Cluster, error) {
+func meshCluster(mgr ctrl.Manager, flags *controllerFlags, lock *lease.Lock) (*kube.Cluster, error) {
 	if flags.meshKubeconfig == "" {
 		return nil, nil
 	}
@@ -104,6 +105,7 @@ func meshCluster(mgr ctrl.Manager, flags *controllerFlags) (*kube.Cluster, error
 	if err != nil {
 		return nil, err
 	}
+	lock.Guard(config)
 	remote, err := cluster.New(config, func(options *cluster.Options) {
 		options.Scheme, options.Cache = kube.Scheme, kube.CacheOptions(flags.namespace)
 	})

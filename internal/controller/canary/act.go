@@ -5,20 +5,18 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"time"
 
-	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/serin-dev/serin/api/flagger/v1beta1"
 	"github.com/serin-dev/serin/internal/kube"
-	"github.com/serin-dev/serin/internal/problem"
 	"github.com/serin-dev/serin/internal/release"
 	"github.com/serin-dev/serin/internal/router"
 )
-
-const reasonWriteRefused problem.Reason = "WriteRefused"
 
 var (
 	errStale      = errors.New("the Canary has changed since it was read")
@@ -30,7 +28,14 @@ var (
 type batch struct {
 	cluster *kube.Cluster
 	changes []kube.Change
-	err     error
+	// err comes from planning the changes, and failure from making them.
+	err, failure error
+	// restores is the revision that the changes write back to the target.
+	restores v1beta1.Revision
+}
+
+func (p *pass) batch(changes []kube.Change, err error) batch {
+	return batch{cluster: p.local.Cluster, changes: changes, err: err}
 }
 
 func (p *pass) act(ctx context.Context, s *scene, decision release.Decision) error {
@@ -38,8 +43,11 @@ func (p *pass) act(ctx context.Context, s *scene, decision release.Decision) err
 	if err != nil {
 		return err
 	}
+	var finalizerErr error
 	if finalize && !hasFinalizer(p.canary) {
-		return p.editFinalizer(ctx, controllerutil.AddFinalizer)
+		if finalizerErr = p.editFinalizer(ctx, controllerutil.AddFinalizer); refusalOf(finalizerErr) == nil {
+			return finalizerErr
+		}
 	}
 	retiring := p.trackRouting(ctx, s, &decision)
 	if decision.Changed {
@@ -55,14 +63,23 @@ func (p *pass) act(ctx context.Context, s *scene, decision release.Decision) err
 		p.paused = p.canary.Spec.TargetRef.Name
 	}
 	if !finalize && hasFinalizer(p.canary) {
-		return p.editFinalizer(ctx, controllerutil.RemoveFinalizer)
+		if finalizerErr = p.editFinalizer(ctx, controllerutil.RemoveFinalizer); refusalOf(finalizerErr) == nil {
+			return finalizerErr
+		}
 	}
-	return cmp.Or(p.write(ctx, append(p.plan(ctx, s, decision.Want), retiring...), decision.Changed), p.answerCommands(ctx), s.retry)
+	// A refused finalizer holds up an adoption, but it must not hold up a rollback.
+	batches := []batch{p.batch(nil, finalizerErr)}
+	if finalizerErr == nil || p.canary.Status.Traffic != nil && !s.spec.Deleting {
+		batches = slices.Concat(batches, p.plan(ctx, s, decision.Want), retiring)
+	}
+	return cmp.Or(p.write(ctx, batches, decision.Changed), p.answerCommands(ctx), s.retry)
 }
 
 func (p *pass) store(ctx context.Context, status v1beta1.CanaryStatus) error {
 	p.canary.Status = status
-	if err := p.local.UpdateStatus(ctx, p.canary); err != nil {
+	if err := p.local.UpdateStatus(ctx, p.canary); apierrors.IsNotFound(err) {
+		return errStale
+	} else if err != nil {
 		return fmt.Errorf("writing the status: %w", err)
 	}
 	if p.canary.Status.ObservedGeneration == 0 {
@@ -81,48 +98,55 @@ func (p *pass) plan(ctx context.Context, s *scene, want release.Want) []batch {
 	case want.Traffic != nil:
 		routes, routesErr = s.router.Plan(ctx, p.routerInput(s), *want.Traffic)
 	}
-	batches := []batch{{p.mesh.Cluster, routes.Mesh, routesErr}, {p.local.Cluster, routes.Local, nil}}
+	batches := []batch{{cluster: p.mesh.Cluster, changes: routes.Mesh, err: routesErr}, p.batch(routes.Local, nil)}
 	// The Services go ahead of a roll that may rename their ports.
 	if s.services != nil && want.Services {
 		changes, err := s.services.Plan(ctx, want.Apex)
-		batches = append(batches, batch{p.local.Cluster, changes, err})
+		batches = append(batches, p.batch(changes, err))
 	}
-	changes, err := s.workloads.Plan(ctx, want.WorkloadWant)
-	return append(batches, batch{p.local.Cluster, changes, err})
+	workloads := p.batch(s.workloads.Plan(ctx, want.WorkloadWant))
+	workloads.restores = want.Restore
+	return append(batches, workloads)
 }
 
-// write commits the batches. Unless the status was just stored, it first makes
-// sure that they come from the latest one, and not from a replica left behind.
+// write commits the batches, and keeps what the next decision must know of that.
 func (p *pass) write(ctx context.Context, batches []batch, current bool) error {
-	var refusal *problem.Problem
-	var failure error
+	if err := p.commit(ctx, batches, current); err != nil {
+		return err
+	}
+	var restored v1beta1.Revision
 	for _, b := range batches {
-		if len(b.changes) > 0 && !current {
-			if err := p.confirmCurrent(ctx); err != nil {
-				return err
-			}
-			current = true
-		}
-		for _, err := range []error{b.err, b.cluster.Commit(ctx, b.changes)} {
-			refusal = cmp.Or(refusal, refusalOf(err))
-			if problem.From(err) == nil && (failure == nil || isRace(failure)) {
-				failure = cmp.Or(err, failure)
-			}
+		if b.err == nil && b.failure == nil {
+			restored = cmp.Or(restored, b.restores)
 		}
 	}
-	if !equality.Semantic.DeepEqual(refusal, p.refusal) {
-		p.refusal = refusal
+	// No watch tells of a refusal, or of a write that a webhook has turned into none.
+	if p.noteRefusal(errorsOf(batches), time.Now()) || restored != "" && restored != p.restored {
 		p.reconciler.local.Wake(p.key)
 	}
-	return failure
+	p.restored = restored
+	return toRetry(errorsOf(batches))
 }
 
-// refusalOf returns the part of an error that only a user can mend.
-func refusalOf(err error) *problem.Problem {
-	if apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || apierrors.IsRequestEntityTooLargeError(err) {
-		return &problem.Problem{Reason: reasonWriteRefused, Message: shorten(err.Error())}
+// commit tries each batch, and sets its failure. Unless the status was just stored, it
+// first makes sure that they come from the latest one, and not from a replica left behind.
+func (p *pass) commit(ctx context.Context, batches []batch, current bool) error {
+	if !current && slices.ContainsFunc(batches, func(b batch) bool { return len(b.changes) > 0 }) {
+		if err := p.confirmCurrent(ctx); err != nil {
+			return err
+		}
 	}
-	return problem.From(err)
+	for i, b := range batches {
+		batches[i].failure = b.cluster.Commit(ctx, b.changes)
+	}
+	return nil
+}
+
+func errorsOf(batches []batch) (errs []error) {
+	for _, b := range batches {
+		errs = append(errs, b.err, b.failure)
+	}
+	return errs
 }
 
 func (p *pass) liveCanary(ctx context.Context) (*metav1.PartialObjectMetadata, error) {

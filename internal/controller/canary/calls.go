@@ -59,6 +59,9 @@ func (p *pass) syncCalls(ctx context.Context, spec release.Spec, wanted []releas
 		started, r, key, canary, feed := &call{cancel: cancel}, p.reconciler, p.key, p.canary.DeepCopy(), p.feed
 		p.calls[want.ID] = started
 		go func() {
+			if r.Lease.Await(ctx) != nil {
+				return
+			}
 			result := r.call(ctx, canary, feed, want)
 			started.result.Store(&result)
 			r.local.Urge(key, urgentIf(spec.Alarms(want.ID.Hook, result)))

@@ -29,8 +29,8 @@ import (
 	"github.com/serin-dev/serin/internal/alert"
 	"github.com/serin-dev/serin/internal/hook"
 	"github.com/serin-dev/serin/internal/kube"
+	"github.com/serin-dev/serin/internal/lease"
 	"github.com/serin-dev/serin/internal/metrics/check"
-	"github.com/serin-dev/serin/internal/problem"
 	"github.com/serin-dev/serin/internal/release"
 	"github.com/serin-dev/serin/internal/router"
 	"github.com/serin-dev/serin/internal/telemetry"
@@ -62,6 +62,7 @@ type Options struct {
 	Workload workload.Options
 	Router   router.Options
 
+	Lease     *lease.Lock
 	Hooks     *hook.Caller
 	Checker   *check.Checker
 	Alerts    *alert.Dispatcher
@@ -83,9 +84,9 @@ type reconciler struct {
 // memory is all that is held for a Canary outside the API. Losing it costs a
 // repeated call, no more.
 type memory struct {
-	calls   calls
-	feed    *feed
-	refusal *problem.Problem
+	calls calls
+	feed  *feed
+	writes
 	// paused names the target while Serin has it paused.
 	paused string
 	// putOff is since when a minor change of status has not been stored.

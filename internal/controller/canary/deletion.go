@@ -36,15 +36,15 @@ func (p *pass) needsFinalizer(ctx context.Context, s *scene, decision release.De
 	var batches []batch
 	if unowned {
 		plan, err := remover.Remove(ctx, p.routerInput(s))
-		batches = append(batches, batch{p.mesh.Cluster, plan.Mesh, err}, batch{p.local.Cluster, plan.Local, nil})
+		batches = append(batches, batch{cluster: p.mesh.Cluster, changes: plan.Mesh, err: err}, p.batch(plan.Local, nil))
 	}
 	// The user's own Service should select the target if that is created again.
 	apex, err := kube.Find[corev1.Service](ctx, p.local, p.key.Namespace, p.canary.ApexName())
 	if s.spec.Revert && s.services != nil && apex != nil && metav1.GetControllerOf(apex) == nil {
-		changes, err := s.services.Plan(ctx, release.SideTarget)
-		batches = append(batches, batch{p.local.Cluster, changes, err})
+		batches = append(batches, p.batch(s.services.Plan(ctx, release.SideTarget)))
 	}
-	return false, cmp.Or(err, p.write(ctx, batches, false))
+	stale := p.commit(ctx, batches, false)
+	return false, cmp.Or(err, stale, toRetry(errorsOf(batches)))
 }
 
 func hasFinalizer(canary *v1beta1.Canary) bool {

@@ -34,7 +34,7 @@ func (p *pass) trackRouting(ctx context.Context, s *scene, decision *release.Dec
 		done := former == current
 		if !done && carried {
 			plan, retired, err := registry.Retire(ctx, p.routerInput(s), former, current, p.Router)
-			batches = append(batches, batch{p.mesh.Cluster, plan.Mesh, err}, batch{p.local.Cluster, plan.Local, nil})
+			batches = append(batches, batch{cluster: p.mesh.Cluster, changes: plan.Mesh, err: err}, p.batch(plan.Local, nil))
 			done = retired
 		}
 		if !done && len(after) < keptRoutings {

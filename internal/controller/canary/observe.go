@@ -56,14 +56,14 @@ func (s *scene) note(err error) error {
 
 func (p *pass) observe(ctx context.Context) (*scene, error) {
 	s := &scene{}
-	s.Results, s.Refusal = p.calls.results(), p.refusal
+	s.Results, s.Refusal, s.Restored = p.calls.results(), p.refusal, p.restored
 	s.Evidence = p.feed.evidence()
 	s.Nonce = rand.Uint64() //nolint:gosec // It makes cookies differ, and guards nothing.
 	if fault := p.canary.Spec.Malformed; fault != "" {
 		s.HandsOff, s.Problem = true, &problem.Problem{Reason: problem.InvalidSpec, Message: fault}
 	}
 	for _, look := range []func(context.Context, *scene) error{
-		p.observeWorkloads, p.observeServices, p.observeEndpoints, p.observeRoutes, p.observeCommands,
+		p.observeWorkloads, p.observeServices, p.observeEndpoints, p.observeRoutes, p.observeCommands, p.observeTrouble,
 	} {
 		if err := look(ctx, s); err != nil {
 			return nil, err

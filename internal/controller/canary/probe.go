@@ -36,7 +36,8 @@ func (r *reconciler) probeQueries(ctx context.Context, canary *v1beta1.Canary) {
 	for i, reading := range r.Checker.Read(ctx, check.Request{Canary: canary, Reader: r.Cluster.Live, Since: time.Now()}) {
 		if reading.Error != "" {
 			reason, message := string(release.ReasonSourceBroken), shorten((*metrics)[i].Name+" cannot be read: "+reading.Error)
-			r.recorder.Eventf(canary, nil, corev1.EventTypeWarning, reason, "Probe", "%s", message)
+			// The recorder folds events that share a reason and an action into one.
+			r.recorder.Eventf(canary, nil, corev1.EventTypeWarning, reason, fmt.Sprint("ProbeMetric", i), "%s", message)
 			r.Alerts.Event(canary, alert.Event{Type: corev1.EventTypeWarning, Reason: reason, Message: message})
 		}
 	}
