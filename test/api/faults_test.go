@@ -57,6 +57,25 @@ func TestAThawedLeaderWritesAndCallsNothing(t *testing.T) {
 	}
 }
 
+func TestAnAPIOutageIsNoFailedHook(t *testing.T) {
+	t.Parallel()
+	r := &shopRig{T: t, ns: cluster.Namespace(t)}
+	cluster.ReadyWorkloads(t, r.ns)
+	hook := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
+	t.Cleanup(hook.Close)
+	cluster.CreateYAML(t, r.ns, "{apiVersion: v1, kind: Secret, metadata: {name: key}, stringData: {header.X-Key: open}}")
+	cluster.StartReplica(t, r.ns).FailNext(2, "/secrets/key")
+	r.adopt("shop", fmt.Sprintf(`{threshold: 1, steps: [{weight: 20, pause: true}], judge: {mode: "Off"},
+		webhooks: [{name: smoke, type: pre-rollout, url: %q, secretRef: {name: key}}]}`, hook.URL))
+	r.push("shop", "shop:v2")
+	status := r.await("shop", "past its hook", func(c *v1beta1.Canary) bool {
+		return c.Status.CanaryWeight > 0 || c.Status.Phase == v1beta1.PhaseFailed
+	}).Status
+	if status.CanaryWeight == 0 {
+		t.Error(lab.Status{CanaryStatus: status}.Says())
+	}
+}
+
 func TestFailingWritesShowInTheStatus(t *testing.T) {
 	r := newShopRig(t)
 	webhook := cluster.ValidatingWebhook(t, r.ns)

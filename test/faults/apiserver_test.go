@@ -3,6 +3,7 @@
 package faults
 
 import (
+	"net/http"
 	"testing"
 	"time"
 
@@ -16,6 +17,10 @@ func TestAPIServerRestarted(t *testing.T) {
 	good, bad, elected := newDay(t).pausing(), newDay(t).pausing(), newDay(t).pausing()
 	// The fuse could end the release before the outage begins.
 	bad.Canary.Spec.Analysis.Judge = &flagger.Judge{Mode: flagger.JudgeOff}
+	// A hook whose Secret cannot be read meanwhile has not failed.
+	good.hook(flagger.HookRollout, "1m", func(http.ResponseWriter, *http.Request) {})
+	good.Canary.Spec.Analysis.Webhooks[0].SecretRef = &flagger.SecretRef{Name: "key"}
+	cluster.CreateYAML(t, good.Namespace, "{apiVersion: v1, kind: Secret, metadata: {name: key}, stringData: {header.X-Key: open}}")
 	p := elected.startPair()
 	days := []*day{good, elected, bad}
 	for _, d := range days {

@@ -24,6 +24,8 @@ type Replica struct {
 	mu     sync.Mutex
 	writes []string
 	leads  bool
+	// failures counts, by the end of a path, the requests that are yet to fail.
+	failures map[string]int
 }
 
 // StartReplica runs a Replica for a namespace until the test ends.
@@ -31,7 +33,7 @@ func (c *Cluster) StartReplica(t testing.TB, namespace string, flags ...string) 
 	t.Helper()
 	server, err := url.Parse(c.Config.Host)
 	Must(t, err)
-	r, proxy := &Replica{}, httputil.NewSingleHostReverseProxy(server)
+	r, proxy := &Replica{failures: map[string]int{}}, httputil.NewSingleHostReverseProxy(server)
 	proxy.Transport, err = rest.TransportFor(c.Config)
 	Must(t, err)
 	proxy.ErrorLog = log.New(io.Discard, "", 0)
@@ -39,10 +41,35 @@ func (c *Cluster) StartReplica(t testing.TB, namespace string, flags ...string) 
 		r.note(response)
 		return nil
 	}
-	front := httptest.NewServer(proxy)
+	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		if r.fails(request.URL.Path) {
+			http.Error(w, "the API server is away", http.StatusServiceUnavailable)
+			return
+		}
+		proxy.ServeHTTP(w, request)
+	}))
 	t.Cleanup(front.Close)
 	r.Controller = c.StartController(t, append(flags, "-master="+front.URL, "-namespace="+namespace, "-enable-leader-election")...)
 	return r
+}
+
+// FailNext answers 503 to the next n requests whose path has that ending.
+func (r *Replica) FailNext(n int, ending string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.failures[ending] = n
+}
+
+func (r *Replica) fails(path string) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for ending, left := range r.failures {
+		if left > 0 && strings.HasSuffix(path, ending) {
+			r.failures[ending]--
+			return true
+		}
+	}
+	return false
 }
 
 func (r *Replica) note(response *http.Response) {

@@ -2,12 +2,17 @@ package canary
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"net"
+	"net/http"
 	"runtime/debug"
 	"slices"
 	"sync/atomic"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/serin-dev/serin/api/flagger/v1beta1"
@@ -79,7 +84,9 @@ func (r *reconciler) call(ctx context.Context, canary *v1beta1.Canary, feed *fee
 	}()
 	payload := hook.PayloadOf(canary)
 	payload.Phase = want.Phase
-	answer := r.Hooks.Run(ctx, canary, want.ID.Hook, payload)
+	hooks := *r.Hooks
+	hooks.Secrets = patiently(hooks.Secrets)
+	answer := hooks.Run(ctx, canary, want.ID.Hook, payload)
 	result = release.Result{At: began, Passed: answer.Passed, Hook: answer.Hook.Name, Muted: answer.Hook.MuteAlert}
 	if answer.Err != nil {
 		result.Message = answer.Err.Error()
@@ -92,4 +99,24 @@ func (r *reconciler) call(ctx context.Context, canary *v1beta1.Canary, feed *fee
 	}
 	r.Telemetry.ObserveRound(canary.Namespace, canary.Name, time.Since(began))
 	return result
+}
+
+// patiently waits out an API server that is away, which is no failure of the
+// hook whose Secret is wanted.
+func patiently(read hook.SecretReader) hook.SecretReader {
+	return func(ctx context.Context, namespace, name string) (data map[string][]byte, err error) {
+		_ = wait.PollUntilContextCancel(ctx, time.Second, true, func(ctx context.Context) (bool, error) {
+			data, err = read(ctx, namespace, name)
+			return !isOutage(err), nil
+		})
+		return data, err
+	}
+}
+
+func isOutage(err error) bool {
+	if status, answered := errors.AsType[*apierrors.StatusError](err); answered {
+		return status.ErrStatus.Code >= http.StatusInternalServerError || status.ErrStatus.Code == http.StatusTooManyRequests
+	}
+	_, unreached := errors.AsType[net.Error](err)
+	return unreached
 }
