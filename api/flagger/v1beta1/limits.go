@@ -21,6 +21,7 @@ const (
 	maxRules = 500
 
 	maxSpecKiB     = 256
+	maxRulesKiB    = 1024
 	maxServiceKiB  = 64
 	maxMatchesKiB  = 16
 	maxCountersKiB = 4
@@ -38,7 +39,6 @@ func (s *CanarySpec) CheckLimits() error {
 		checkCount("spec.service.ports", len(s.Service.Ports), MaxEntries),
 		checkCount("spec.service.routeRefs", len(s.Service.RouteRefs), MaxEntries),
 		a.checkEntries(),
-		s.checkRules(len(matches)),
 		s.checkSizes(matches),
 	)
 }
@@ -68,24 +68,22 @@ func (a *CanaryAnalysis) checkEntries() error {
 	return nil
 }
 
-func (s *CanarySpec) checkRules(matches int) error {
+func (s *CanarySpec) checkSizes(matches []Match) error {
 	each := max(len(s.Service.Match), 1) + len(s.Service.Ports)
-	if rules := max(matches, 1) * each; rules > maxRules {
+	rules := max(len(matches), 1) * each
+	if rules > maxRules {
 		return fmt.Errorf("spec.service.match and the matches of spec.analysis make %d routing rules, %d for each A/B match: "+
 			"merge matches until there are at most %d", rules, each, maxRules)
 	}
-	return nil
-}
-
-func (s *CanarySpec) checkSizes(matches []Match) error {
 	// Nearly every spec is below the least of the limits.
-	if sizeOf(s) <= maxMatchesKiB<<10 {
+	if size := sizeOf(s); size <= maxMatchesKiB<<10 && rules*size <= maxRulesKiB<<10 {
 		return nil
 	}
 	return cmp.Or(
-		checkSize("spec.analysis.match, with the matches of the steps,", matches, maxMatchesKiB),
-		checkSize("spec.service", &s.Service, maxServiceKiB),
-		checkSize("spec", s, maxSpecKiB),
+		checkSize("spec.analysis.match, with the matches of the steps,", sizeOf(matches), maxMatchesKiB),
+		checkSize("spec.service", sizeOf(&s.Service), maxServiceKiB),
+		checkSize(fmt.Sprintf("spec.service, once for each of its %d routing rules,", rules), rules*sizeOf(&s.Service), maxRulesKiB),
+		checkSize("spec", sizeOf(s), maxSpecKiB),
 	)
 }
 
@@ -103,8 +101,8 @@ func checkName(name string) error {
 	return nil
 }
 
-func checkSize[T any](field string, value T, limitKiB int) error {
-	if size := sizeOf(value); size > limitKiB<<10 {
+func checkSize(field string, size, limitKiB int) error {
+	if size > limitKiB<<10 {
 		return fmt.Errorf("%s takes %d KiB as JSON: shorten it to %d KiB", field, (size+1023)>>10, limitKiB)
 	}
 	return nil

@@ -39,6 +39,7 @@ func TestEachLimitAdmitsItsValueAndNoMore(t *testing.T) {
 			s.Analysis.Steps = []Step{{Match: []Match{{Headers: map[string]StringMatch{"a": {Regex: kib(n)}}}}}}
 		}},
 		{"spec.service takes", 64, func(s *CanarySpec, n int) { s.Service.Hosts = []string{kib(n)} }},
+		{"spec.service, once", 8, func(s *CanarySpec, n int) { s.Service.Hosts, s.Analysis.Match = []string{kib(n)}, make([]Match, 128) }},
 		{"spec takes", 256, func(s *CanarySpec, n int) { s.Analysis.Webhooks = []Webhook{{URL: kib(n)}} }},
 	} {
 		var within, over CanarySpec
@@ -63,6 +64,14 @@ func TestPatternsAreBounded(t *testing.T) {
 		counters := &JudgeCounters{Canary: map[string]string{"pod": pattern}}
 		if got := fmt.Sprint(counters.Validate()); !strings.Contains(got, want) {
 			t.Errorf("%.40s: got %.200s, want %s", pattern, got, want)
+		}
+	}
+}
+
+func TestCheckingAPatternFoldsNoCase(t *testing.T) {
+	for pattern, want := range map[string]string{`(?i)[B-\x{1E942}]`: `(?U)[B-\x{1E942}]`, `(?mi:i)(?P<i>i)`: `(?mU:i)(?P<i>i)`} {
+		if got := withoutFolding(pattern); got != want || CheckPattern(pattern) != nil {
+			t.Errorf("%s is parsed as %s: %v", pattern, got, CheckPattern(pattern))
 		}
 	}
 }

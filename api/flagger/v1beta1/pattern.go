@@ -1,8 +1,11 @@
 package v1beta1
 
 import (
+	"errors"
 	"fmt"
+	"regexp"
 	"regexp/syntax"
+	"strings"
 )
 
 // maxPatternSteps bounds the work of matching one character. A few bytes, such
@@ -12,14 +15,24 @@ const maxPatternSteps = 10_000
 // CheckPattern checks a user's regular expression without compiling it, which
 // can take far more memory than its text suggests.
 func CheckPattern(pattern string) error {
-	tree, err := syntax.Parse(pattern, syntax.Perl)
-	if err != nil {
-		return fmt.Errorf("%w: write an RE2 regular expression", err)
+	tree, err := syntax.Parse(withoutFolding(pattern), syntax.Perl)
+	if fault, ok := errors.AsType[*syntax.Error](err); ok {
+		return fmt.Errorf("%s in %.100q: write an RE2 regular expression", fault.Code, pattern)
+	} else if err != nil {
+		return err
 	}
 	if n := steps(tree); n > maxPatternSteps {
 		return fmt.Errorf("the regular expression has %d steps once its repeats are written out: use at most %d", n, maxPatternSteps)
 	}
 	return nil
+}
+
+var flagGroup = regexp.MustCompile(`\(\?[imsU-]+[:)]`)
+
+// withoutFolding swaps the flag i for one that costs nothing to parse. Under it
+// the parser visits each character of a range, and eight bytes can span 125,000.
+func withoutFolding(pattern string) string {
+	return flagGroup.ReplaceAllStringFunc(pattern, func(flags string) string { return strings.ReplaceAll(flags, "i", "U") })
 }
 
 func steps(tree *syntax.Regexp) int {
