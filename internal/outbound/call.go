@@ -34,14 +34,30 @@ type Reply struct {
 // Do sends a request and reads at most limit bytes of the reply. An error means
 // that no reply came, and is safe to show.
 func Do(client *http.Client, req *http.Request, limit int64) (Reply, error) {
+	return do(client, req, limit, client.Timeout)
+}
+
+// do takes the time limit of one attempt, if there is one, to name it in an error.
+func do(client *http.Client, req *http.Request, limit int64, timeout time.Duration) (Reply, error) {
+	began := time.Now()
+	fail := func(err error) (Reply, error) {
+		if !errors.Is(err, context.DeadlineExceeded) {
+			return Reply{}, Brief(err, secretsOf(req)...)
+		}
+		waited := time.Since(began).Round(time.Second)
+		if timeout > 0 && time.Since(began) >= timeout {
+			waited = timeout
+		}
+		return Reply{}, &briefError{fmt.Sprintf("%s: no answer within %s", Excerpt(Origin(req.URL)), waited), err}
+	}
 	resp, err := client.Do(req)
 	if err != nil {
-		return Reply{}, Brief(Redact(err), secretsOf(req)...)
+		return fail(Redact(err))
 	}
 	defer resp.Body.Close()
 	body, err := io.ReadAll(io.LimitReader(resp.Body, limit+1))
 	if err != nil {
-		return Reply{}, fmt.Errorf("%s: read the reply: %w", Origin(req.URL), Brief(err, secretsOf(req)...))
+		return fail(fmt.Errorf("%s: read the reply: %w", Origin(req.URL), err))
 	}
 	return Reply{
 		Status:    resp.StatusCode,
@@ -108,7 +124,7 @@ func (g *Guard) Post(ctx context.Context, p Post) error {
 	outer := retrying.StandardClient()
 	// The inner client has followed every redirect that may be followed.
 	outer.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
-	reply, err := Do(outer, req, maxPostReply)
+	reply, err := do(outer, req, maxPostReply, p.Timeout)
 	if err != nil {
 		return err
 	}

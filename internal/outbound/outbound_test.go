@@ -204,6 +204,14 @@ func TestAReplyThatIsNotHTTPIsCutShortToo(t *testing.T) {
 	}
 }
 
+func TestATimeOutSaysHowLongItWas(t *testing.T) {
+	server := serve(t, func(http.ResponseWriter, *http.Request) { <-t.Context().Done() })
+	err := open.Post(t.Context(), Post{URL: server.URL, Timeout: 20 * time.Millisecond})
+	if want := server.URL + ": no answer within 20ms"; fmt.Sprint(err) != want {
+		t.Errorf("got %v, want %s", err, want)
+	}
+}
+
 func TestExcerptHidesEveryPartOfASecret(t *testing.T) {
 	for text, want := range map[string]string{
 		"a abcdefghij b": "a [hidden] b",
