@@ -14,6 +14,7 @@ import (
 
 	"github.com/serin-dev/serin/api/flagger/v1beta1"
 	"github.com/serin-dev/serin/internal/kube"
+	"github.com/serin-dev/serin/internal/release"
 	"github.com/serin-dev/serin/test/lab"
 )
 
@@ -166,8 +167,17 @@ func TestNoCrossNamespaceRefsHoldsAfterARestartAndAnEdit(t *testing.T) {
 	r.push("shop", "shop:v2")
 	r.awaitStage("shop", v1beta1.StageAnalysing)
 	awaitField(r.shopRig, cluster.Client, "HTTPRoute/shop", "spec.parentRefs.*.name", "[public pay]")
+	borrower, lender := serviceRig{t, r.ns, "api"}, serviceRig{t, r.bank, "backup"}
+	borrower.external("", "")
+	lender.external("", "{addresses: [10.0.1.1]}")
+	lender.create(`{apiVersion: gateway.networking.k8s.io/v1beta1, kind: ReferenceGrant, metadata: {name: grant},
+  spec: {from: [{group: serin.dev, kind: FailoverPolicy, namespace: ` + r.ns + `}], to: [{group: "", kind: Service}]}}`)
+	borrower.create(`{apiVersion: serin.dev/v1alpha1, kind: FailoverPolicy, metadata: {name: api, labels: {tenant: ` + r.ns + `}},
+  spec: {config: {destinations: [{ref: {name: backup, namespace: ` + r.bank + `}}]}}}`)
+	borrower.awaitLent("NAME/http=10.0.1.1:8080")
 
 	r.restart("-no-cross-namespace-refs")
+	borrower.awaitLent("")
 	r.awaitStall("shop", "InvalidSpec", "spec.service.gatewayRefs[1].namespace")
 	awaitField(r.shopRig, cluster.Client, "HTTPRoute/shop", "spec.parentRefs.*.name", "[public]")
 	edit := func(spec string) { r.patchCanary("shop", strings.ReplaceAll(spec, "BANK", r.bank)) }
@@ -220,4 +230,22 @@ func TestKumaRoutesGoByTheirBackendsNotByALabel(t *testing.T) {
 	first.weigh(10)
 	second.weigh(20)
 	first.expect("TrafficRoute/$NS", "spec.conf.split.*.weight", "[90, 10]")
+}
+
+func TestAHandBackRestoresNothingThatTheCanaryMadeUp(t *testing.T) {
+	r := newProductRig(t, "istio", `service: {apex: {annotations: {
+  kubectl.kubernetes.io/last-applied-configuration: '{"spec": {"hosts": ["pay.bank.svc.cluster.local"]}}'}}}`)
+	r.create(`{kind: VirtualService, metadata: {name: shop}, spec: {hosts: [shop.com], http: [{route: [{destination: {host: shop}}]}]}}`)
+	r.weigh(10)
+	r.handBack()
+	r.expect("VirtualService/shop", "spec.hosts", "[shop.com]")
+}
+
+func TestNoCrossNamespaceRefsKeepsKeptnAtHome(t *testing.T) {
+	t.Parallel()
+	w := newMetricsWorld(t, nil, "")
+	w.options.NoCrossNamespaceRefs = true
+	for _, query := range []string{"keptnmetric/bank/balance", "analysis/BANK/slo"} {
+		metricsExpect(t, w.read(w.addTemplate(v1beta1.MetricProvider{Type: "keptn"}, query, nil)), release.Reading{Error: "-no-cross-namespace-refs"})
+	}
 }

@@ -10,13 +10,9 @@ import (
 	"github.com/serin-dev/serin/internal/router/routing"
 )
 
-// originalAnnotation holds the spec of an adopted VirtualService. The key is
-// Flagger's, so either controller can revert what the other adopted.
-const originalAnnotation = "flagger.kubernetes.io/original-configuration"
-
 // Adopt takes over a VirtualService of the apex's name that routes to the apex.
 func (product) Adopt(c *v1beta1.Canary, desired, live *unstructured.Unstructured) bool {
-	original := live.GetAnnotations()[originalAnnotation]
+	original := live.GetAnnotations()[routing.OriginalAnnotation]
 	if !virtualService.Names(c, live, c.PrimaryServiceName()) {
 		spec, err := json.Marshal(live.Object["spec"])
 		if err != nil || !virtualService.Names(c, live, c.ApexName()) {
@@ -25,7 +21,7 @@ func (product) Adopt(c *v1beta1.Canary, desired, live *unstructured.Unstructured
 		original = string(spec)
 	}
 	if original != "" {
-		desired.SetAnnotations(routing.Union(desired.GetAnnotations(), map[string]string{originalAnnotation: original}))
+		desired.SetAnnotations(routing.Union(desired.GetAnnotations(), map[string]string{routing.OriginalAnnotation: original}))
 	}
 	return original != ""
 }
@@ -35,12 +31,12 @@ func (product) Restore(_ *v1beta1.Canary, route *unstructured.Unstructured) bool
 	annotations := route.GetAnnotations()
 	spec, _ := routing.Decode(annotations[corev1.LastAppliedConfigAnnotation])["spec"].(routing.Object)
 	if spec == nil {
-		spec = routing.Decode(annotations[originalAnnotation])
+		spec = routing.Decode(annotations[routing.OriginalAnnotation])
 	}
 	if spec == nil {
 		return false
 	}
 	route.Object["spec"] = spec
-	routing.DropAnnotations(route, append(routing.SortedKeys(kube.FluxOptOut()), originalAnnotation)...)
+	routing.DropAnnotations(route, append(routing.SortedKeys(kube.FluxOptOut()), routing.OriginalAnnotation)...)
 	return true
 }

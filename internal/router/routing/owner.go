@@ -51,14 +51,28 @@ func NewRoute(in router.Input, kind schema.GroupVersionKind, name string, spec a
 	route := NewObject(in.Canary, kind, name, spec)
 	route.SetAnnotations(kube.FluxOptOut())
 	if apex := in.Canary.Spec.Service.Apex; apex != nil {
-		labels := apex.Labels
+		labels := withoutRecords(apex.Labels)
 		if in.SelectorLabel != "" {
 			labels = Union(labels, map[string]string{in.SelectorLabel: in.Canary.ApexName()})
 		}
 		route.SetLabels(labels)
-		route.SetAnnotations(Union(apex.Annotations, kube.FluxOptOut()))
+		route.SetAnnotations(Union(withoutRecords(apex.Annotations), kube.FluxOptOut()))
 	}
 	return route
+}
+
+// OriginalAnnotation holds the spec of an adopted route. The key is Flagger's,
+// so either controller can revert what the other adopted.
+const OriginalAnnotation = "flagger.kubernetes.io/original-configuration"
+
+// withoutRecords leaves out the keys that say whose a route is and what to
+// restore it to. A Canary that set them could have any spec written at hand-back.
+func withoutRecords(metadata map[string]string) map[string]string {
+	metadata = Union(metadata)
+	maps.DeleteFunc(metadata, func(key, _ string) bool {
+		return key == OriginalAnnotation || key == corev1.LastAppliedConfigAnnotation || strings.HasPrefix(key, kube.RouteMarkPrefix)
+	})
+	return Union(metadata)
 }
 
 // Controls reports whether obj's controller is the Canary. It goes by name,
@@ -81,8 +95,7 @@ func Generated(c *v1beta1.Canary, obj client.Object) bool {
 // Generated reports whether a route is one that Serin or Flagger wrote for the
 // Canary. Without an owner, its backends tell more than its metadata.
 func (f *Format) Generated(c *v1beta1.Canary, route *unstructured.Unstructured) bool {
-	// Where all namespaces share the names, a Canary of any can have set the mark.
-	if mark := markOf(c, route); mark != "" && !f.ClusterScoped || metav1.GetControllerOf(route) != nil {
+	if mark := markOf(c, route); mark != "" || metav1.GetControllerOf(route) != nil {
 		return mark != markEdited && Generated(c, route)
 	}
 	primary, canary := f.Names(c, route, c.PrimaryServiceName()), f.Names(c, route, c.CanaryServiceName())
