@@ -87,8 +87,15 @@ func TestGatewayOnNodePorts(t *testing.T) {
 		t.Error("changing listeners replaced the proxy")
 	}
 
-	cluster.PatchYAML(t, ns, "{apiVersion: serin.dev/v1alpha1, kind: GatewayParameters, metadata: {name: "+ns+"}, spec: {logLevel: warn}}")
-	pod = gatewayAwaitReplacement(t, pod)
+	// The Deployment rolls, gives way to a DaemonSet, and that rolls.
+	for _, spec := range []string{"{logLevel: warn}", "{workloadType: DaemonSet, replicas: null}", "{logLevel: error}"} {
+		cluster.PatchYAML(t, ns, "{apiVersion: serin.dev/v1alpha1, kind: GatewayParameters, metadata: {name: "+ns+"}, spec: "+spec+"}")
+		pod = gatewayAwaitReplacement(t, pod)
+	}
+	if kind := pod.OwnerReferences[0].Kind; kind != "DaemonSet" {
+		t.Errorf("the proxy belongs to a %s", kind)
+	}
+	cluster.AwaitConditions(t, gw, "Programmed=True")
 	noFailures("new connections, while listeners and then the proxy changed", fresh)
 	gatewayCheckConfinement(t, pod)
 
