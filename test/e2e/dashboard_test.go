@@ -36,7 +36,7 @@ func TestDashboardInChromium(t *testing.T) {
 	}
 	app.Deployment.Spec.Replicas = new(int32(1))
 	analysis := &app.Canary.Spec.Analysis
-	analysis.StepWeights, analysis.Threshold = nil, 10
+	analysis.StepWeights, analysis.Threshold = nil, 100
 	analysis.Metrics[0].ThresholdRange.Min = new(95.0)
 	lab.Must(t, yaml.UnmarshalStrict([]byte(`[{weight: 10, duration: 10s}, {weight: 25, pause: true}, {weight: 50, duration: 5m}]`), &analysis.Steps))
 	viewer, operator := cluster.DashboardTokens(t, app.Namespace)
@@ -148,7 +148,7 @@ func dashboardLooks(t *testing.T, app *lab.App, browser *lab.Browser) {
 	}{
 		{"phone", "light", light, 360, 2200},
 		{"dark", "dark", dark, 1200, 1300},
-		{"dashboard", "light", light, 1200, 988},
+		{"dashboard", "light", light, 1200, 660},
 	} {
 		browser.Emulate(look.width, look.height, look.scheme)
 		awaitBackground(look.background)
