@@ -3,6 +3,7 @@ package workload
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -17,6 +18,13 @@ import (
 // +kubebuilder:rbac:groups="",resources=configmaps;secrets,verbs=get;list;watch;create;patch;delete
 
 const trackingAnnotation = "flagger.app/config-tracking"
+
+// The controller holds all that a template names. That includes what is not
+// tracked, since only the whole object says so.
+const (
+	maxConfigs   = 256
+	maxConfigMiB = 16
+)
 
 // trackedSecretTypes leaves out the types that other controllers fill in.
 var trackedSecretTypes = []corev1.SecretType{
@@ -67,6 +75,16 @@ func contentOf(obj client.Object) content {
 	}
 	configMap := obj.(*corev1.ConfigMap)
 	return content{configMap.Data, configMap.BinaryData}
+}
+
+func (c content) size() (bytes int) {
+	for key, value := range c.text {
+		bytes += len(key) + len(value)
+	}
+	for key, value := range c.binary {
+		bytes += len(key) + len(value)
+	}
+	return bytes
 }
 
 func (s scope) configOf(ref configRef, obj client.Object) config {
@@ -156,12 +174,20 @@ func (s scope) trackedConfigs(ctx context.Context, template object) (configs []c
 	if !s.TrackConfigs {
 		return nil, nil
 	}
-	mandatory := references(template)
+	mandatory, size := references(template), 0
+	if len(mandatory) > maxConfigs {
+		return nil, tooMuchConfig(fmt.Sprintf("%d ConfigMaps and Secrets, and the limit is %d", len(mandatory), maxConfigs))
+	}
 	for _, ref := range sortedRefs(mandatory) {
 		obj, readErr := s.findConfig(ctx, ref.Kind, ref.Name)
+		if obj != nil {
+			size += contentOf(obj).size()
+		}
 		switch {
 		case readErr != nil:
 			return nil, readErr
+		case size > maxConfigMiB<<20:
+			return nil, tooMuchConfig(fmt.Sprintf("over %d MiB of ConfigMaps and Secrets", maxConfigMiB))
 		case obj != nil && isTracked(obj):
 			configs = append(configs, s.configOf(ref, obj))
 		case obj == nil && mandatory[ref]:
@@ -170,6 +196,10 @@ func (s scope) trackedConfigs(ctx context.Context, template object) (configs []c
 		}
 	}
 	return configs, err
+}
+
+func tooMuchConfig(what string) error {
+	return problem.New(problem.InvalidSpec, "the target's pod template names %s: name fewer, or run its controller with -enable-config-tracking=false", what)
 }
 
 func isTracked(obj client.Object) bool {

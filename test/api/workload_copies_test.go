@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/serin-dev/serin/api/flagger/v1beta1"
+	"github.com/serin-dev/serin/internal/problem"
 	"github.com/serin-dev/serin/internal/release"
 	"github.com/serin-dev/serin/test/lab"
 )
@@ -66,6 +67,16 @@ func TestWorkloadAutoscalerCopyFollowsTheReference(t *testing.T) {
 	r.canary.Spec.AutoscalerRef = nil
 	r.settle(idle)
 	copies("absent absent")
+
+	// Only KEDA has a pause, and an autoscaler of something else is never taken for the copy.
+	refer("cpu")
+	r.create(strings.NewReplacer("NAME", "cpu-primary", "shop", "cart").Replace(scaler))
+	if _, fault := r.pass(release.WorkloadWant{Primary: id, TargetScaler: new(false)}); fault == nil || fault.Reason != problem.NameConflict {
+		t.Errorf("with the copy's name taken: got %+v", fault)
+	}
+	r.expect("HorizontalPodAutoscaler/cpu", "{.metadata.annotations}", "")
+	r.expect("HorizontalPodAutoscaler/cpu-primary", "{.spec.scaleTargetRef.name}{.metadata.ownerReferences}", "cart")
+	r.remove("HorizontalPodAutoscaler/cpu-primary")
 
 	// A copy that the user has taken over is theirs.
 	refer("cpu")

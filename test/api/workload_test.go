@@ -202,6 +202,51 @@ func TestWorkloadCopyThatFlaggerSharedIsSplit(t *testing.T) {
 	shop.expect("ConfigMap/settings-primary", owners, "cart blue")
 }
 
+// workloadUses names ConfigMaps called part-0 and so on.
+func workloadUses(n int) string {
+	var sources []string
+	for i := range n {
+		sources = append(sources, fmt.Sprintf("{configMapRef: {name: part-%d, optional: true}}", i))
+	}
+	return "envFrom: [" + strings.Join(sources, ", ") + "]"
+}
+
+func TestWorkloadConfigurationHasALimit(t *testing.T) {
+	r := newWorkloadRig(t, "Deployment", workloadDeployment("shop", workloadUses(17)))
+	for i := range 17 {
+		if i == 16 {
+			r.equal("the objects that fit", len(r.state().Configs), 16)
+		}
+		part := &corev1.ConfigMap{BinaryData: map[string][]byte{"k": make([]byte, 1_000_000)}}
+		part.Namespace, part.Name = r.ns, fmt.Sprint("part-", i)
+		cluster.Create(t, part)
+	}
+	if _, fault := r.pass(release.WorkloadWant{}); fault == nil || !strings.Contains(fault.Message, "over 16 MiB") {
+		t.Errorf("got %+v", fault)
+	}
+}
+
+func TestWorkloadLeavesSomeConfigurationUntracked(t *testing.T) {
+	r := newWorkloadRig(t, "Deployment", workloadDeployment("shop", "envFrom: [{secretRef: {name: key}}, {configMapRef: {name: settings}}]")+`
+{apiVersion: v1, kind: Secret, metadata: {name: key}, type: example.com/filled-by-an-operator}
+---
+{apiVersion: v1, kind: ConfigMap, metadata: {name: settings, annotations: {flagger.app/config-tracking: disabled}}}`)
+	r.promote()
+	r.expect("Deployment/shop-primary", "{..envFrom..name}", "key settings")
+}
+
+func TestWorkloadTrustsNoStoredPartButItsOwn(t *testing.T) {
+	r := newWorkloadRig(t, "Deployment", workloadSettings+workloadDeployment("shop", workloadUsesSettings))
+	id := r.keep()
+	r.settle(release.WorkloadWant{Keep: []v1beta1.Revision{id}, Prune: []v1beta1.Revision{id}})
+	r.equal("what is both kept and pruned", r.state().Stored, []v1beta1.Revision{id})
+	r.patch("ConfigMap/"+r.stored("ConfigMap")[0].GetName(), "ownerReferences: null", "")
+	if _, fault := r.pass(release.WorkloadWant{Primary: id}); fault == nil || fault.Reason != problem.NameConflict {
+		t.Errorf("got %+v", fault)
+	}
+	r.expect("Deployment/shop-primary", "{.kind}", "absent")
+}
+
 func TestWorkloadFaultsLeaveARollbackPossible(t *testing.T) {
 	plain := workloadDeployment("shop", "")
 	for name, c := range map[string]struct {
@@ -211,6 +256,7 @@ func TestWorkloadFaultsLeaveARollbackPossible(t *testing.T) {
 		names    string
 	}{
 		"config":     {workloadDeployment("shop", `envFrom: [{configMapRef: {name: gone}}, {configMapRef: {name: gone, optional: true}}]`), nil, workload.ConfigNotFound, "ConfigMap gone"},
+		"many":       {workloadDeployment("shop", workloadUses(257)), nil, problem.InvalidSpec, "257 ConfigMaps and Secrets"},
 		"label":      {strings.ReplaceAll(plain, "app:", "service:"), nil, workload.NoSelectorLabel, "-selector-labels"},
 		"long label": {strings.ReplaceAll(plain, "app: shop", "app: "+strings.Repeat("x", 56)), nil, workload.NoSelectorLabel, "55 characters"},
 		"autoscaler": {plain, &v1beta1.AutoscalerRef{Kind: "HorizontalPodAutoscaler", Name: "gone"}, workload.AutoscalerNotFound, "spec.autoscalerRef"},
