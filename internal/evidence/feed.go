@@ -16,7 +16,9 @@ import (
 
 const (
 	// planLife is how long a list of pods is trusted when nothing says that it changed.
-	planLife = 15 * time.Second
+	planLife = time.Minute
+	// targetsLife is that for pods to scrape, since nothing tells of a proxy's.
+	targetsLife = 15 * time.Second
 	// probeTimeout is how long Prometheus has to answer before Scrape is tried.
 	probeTimeout = 5 * time.Second
 	readTimeout  = 30 * time.Second
@@ -166,10 +168,14 @@ func (f *Feed) read(ctx context.Context, source v1beta1.JudgeSource, want releas
 
 // refresh renews the plan when it is due. An old plan does while the API server does not answer.
 func (f *Feed) refresh(ctx context.Context, source v1beta1.JudgeSource) error {
+	life := targetsLife
+	if source == v1beta1.JudgeSourcePrometheus {
+		life = planLife
+	}
 	select {
 	case <-f.replan:
 	default:
-		if f.plan != nil && time.Since(f.planned) < planLife {
+		if f.plan != nil && time.Since(f.planned) < life {
 			return nil
 		}
 	}

@@ -66,7 +66,7 @@ func NewCluster(c cluster.Cluster, namespace string) (*Cluster, error) {
 
 // CacheOptions sets up a cache for one namespace, or all if it is empty.
 func CacheOptions(namespace string) cache.Options {
-	options := cache.Options{Scheme: Scheme, DefaultTransform: shrink}
+	options := cache.Options{Scheme: Scheme, DefaultTransform: shrink, NewInformer: newInformer}
 	if namespace != "" {
 		options.DefaultNamespaces = map[string]cache.Config{namespace: {}}
 	}

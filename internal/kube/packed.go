@@ -8,6 +8,7 @@ import (
 	"weak"
 
 	"github.com/golang/snappy"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -67,6 +68,9 @@ func trim(obj client.Object) {
 	case *metav1.PartialObjectMetadata:
 		// kubectl keeps a copy of a Secret's data in an annotation.
 		obj.Annotations, obj.ManagedFields = nil, nil
+	case *corev1.Node:
+		obj.ObjectMeta = metav1.ObjectMeta{Name: obj.Name, UID: obj.UID, ResourceVersion: obj.ResourceVersion}
+		obj.Status = corev1.NodeStatus{Addresses: obj.Status.Addresses, Conditions: obj.Status.Conditions}
 	case *unstructured.Unstructured:
 		// Its accessors would convert every entry there and back.
 		metadata, _ := obj.Object["metadata"].(map[string]any)

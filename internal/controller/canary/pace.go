@@ -21,7 +21,7 @@ const (
 	minorRate  rate.Limit = 5
 	minorBurst            = 50
 	// minorDelay is the longest that one is put off, and minorRetry when it is offered again.
-	minorDelay, minorRetry = 30 * time.Second, 5 * time.Second
+	minorDelay, minorRetry = time.Minute, 20 * time.Second
 )
 
 const urgent = kube.Priority(release.Retreating)

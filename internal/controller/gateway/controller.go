@@ -9,7 +9,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/workqueue"
@@ -96,7 +95,7 @@ func fleetCluster(mgr ctrl.Manager, namespace string) (*kube.Cluster, error) {
 		o.Scheme, o.HTTPClient, o.Logger = kube.Scheme, mgr.GetHTTPClient(), mgr.GetLogger()
 		o.Cache = kube.CacheOptions(namespace)
 		o.Cache.DefaultLabelSelector = labels.SelectorFromSet(proxy.CommonLabels())
-		o.Cache.ByObject = map[client.Object]cache.ByObject{&corev1.Node{}: {Label: labels.Everything(), Transform: trimNode}}
+		o.Cache.ByObject = map[client.Object]cache.ByObject{&corev1.Node{}: {Label: labels.Everything()}}
 	})
 	if err != nil {
 		return nil, err
@@ -105,14 +104,6 @@ func fleetCluster(mgr ctrl.Manager, namespace string) (*kube.Cluster, error) {
 		return nil, err
 	}
 	return kube.NewCluster(selected, namespace)
-}
-
-func trimNode(item any) (any, error) {
-	if node, ok := item.(*corev1.Node); ok {
-		node.ObjectMeta = metav1.ObjectMeta{Name: node.Name, UID: node.UID, ResourceVersion: node.ResourceVersion}
-		node.Status = corev1.NodeStatus{Addresses: node.Status.Addresses, Conditions: node.Status.Conditions}
-	}
-	return item, nil
 }
 
 // Reconcile implements reconcile.Reconciler.
