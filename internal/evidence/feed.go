@@ -22,6 +22,7 @@ const (
 	// probeTimeout is how long Prometheus has to answer before Scrape is tried.
 	probeTimeout = 5 * time.Second
 	readTimeout  = 30 * time.Second
+	turnPatience = 20 * time.Second
 	// maxFrames bounds the frames that wait for the judge.
 	maxFrames = 2000
 )
@@ -36,6 +37,8 @@ type Config struct {
 	Plan func(ctx context.Context, targets bool) (*Plan, error)
 	// Wake is called when the Evidence has changed.
 	Wake func(release.Evidence)
+	// Turns, if set, has room for as many Feeds as may read Prometheus at once.
+	Turns chan struct{}
 }
 
 // Feed reads a source for one release, apart from its reconciles.
@@ -115,6 +118,7 @@ func (f *Feed) Run(ctx context.Context) {
 		}
 		var batch Batch
 		err := contain.Run(ctx, func() (err error) {
+			defer f.takeTurn(ctx, source)()
 			source, batch, err = f.read(ctx, source, want)
 			return err
 		})
@@ -135,6 +139,19 @@ func (f *Feed) Run(ctx context.Context) {
 		case <-time.After(pause):
 		}
 	}
+}
+
+// takeTurn gives up waiting after a while, so that each Feed learns of a server that hangs.
+func (f *Feed) takeTurn(ctx context.Context, source v1beta1.JudgeSource) (leave func()) {
+	if f.config.Turns != nil && source == v1beta1.JudgeSourcePrometheus {
+		select {
+		case f.config.Turns <- struct{}{}:
+			return func() { <-f.config.Turns }
+		case <-time.After(turnPatience):
+		case <-ctx.Done():
+		}
+	}
+	return func() {}
 }
 
 // read asks the source, or finds one. It returns no source while neither answers.

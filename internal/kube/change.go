@@ -49,7 +49,7 @@ func Ensure(desired, live client.Object) []Change {
 	if isNil(live) {
 		return []Change{{Verb: VerbApply, Object: desired}}
 	}
-	if applied(desired, live) {
+	if isApplied(desired, live) {
 		return nil
 	}
 	return []Change{{Verb: VerbApply, Object: desired, Live: live}}

@@ -16,11 +16,8 @@ type Decision struct {
 	Status v1beta1.CanaryStatus
 	// Changed is set when Status differs from the one that was given.
 	Changed bool
-	// Minor is set when storing that change may be put off: the rest of the
-	// Decision holds without it.
-	Minor bool
-	Want  Want
-	Calls []Call
+	Want    Want
+	Calls   []Call
 	// Events are to be sent once Status is stored.
 	Events []Event
 	// Finalizer is set while the Canary must not go away.
@@ -77,7 +74,6 @@ func Decide(spec Spec, status v1beta1.CanaryStatus, obs Observation, now time.Ti
 	changed := m.report(status)
 	return Decision{
 		Status: m.status, Changed: changed, Want: m.want, Calls: m.calls, Events: m.events, Wake: m.wake,
-		Minor:     changed && len(m.events) == 0 && isMinor(status, m.status),
 		Finalizer: spec.Revert && (!spec.Deleting || !m.handedBack),
 	}
 }

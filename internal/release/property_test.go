@@ -97,7 +97,7 @@ func newChaos(t *testing.T, seed uint64, endings map[v1beta1.Outcome]int) *chaos
 func (c *chaos) move() {
 	switch n := c.IntN(100); {
 	case n < 30:
-		c.Busy = n < 10
+		c.Busy = n < 20
 		c.Reconcile(model.Whole)
 		c.Busy = false
 	case n < 35:

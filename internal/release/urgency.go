@@ -54,9 +54,10 @@ func (s Spec) Alarms(hook v1beta1.HookType, result Result) bool {
 	return !result.Passed
 }
 
-// Alarms reports whether the canary has lately failed twice as often as the primary.
+// Alarms reports whether the canary has lately failed more often than the
+// primary. Without that, the fuse cannot blow.
 func (e Evidence) Alarms() bool {
 	return slices.ContainsFunc(e.Frames, func(f judge.Frame) bool {
-		return f.Canary.Failed > 0 && f.Canary.Failed*f.Primary.Requests >= 2*f.Primary.Failed*f.Canary.Requests
+		return f.Canary.Failed > 0 && (f.Primary.Failed == 0 || f.Canary.Failed*f.Primary.Requests > f.Primary.Failed*f.Canary.Requests)
 	})
 }

@@ -49,6 +49,7 @@ func TestOnlyBadNewsAlarms(t *testing.T) {
 		"a rollback hook's call": {spec.Alarms(v1beta1.HookRollback, Result{Passed: true}), true},
 		"a quiet rollback hook":  {spec.Alarms(v1beta1.HookRollback, Result{}), false},
 		"a failing canary":       {failed(5, 0), true},
+		"worse than a bad one":   {failed(70, 360), true},
 		"both failing alike":     {failed(3, 27), false},
 		"no failure":             {failed(0, 0), false},
 	} {
@@ -58,29 +59,33 @@ func TestOnlyBadNewsAlarms(t *testing.T) {
 	}
 }
 
-func TestOnlyWhatIsWorkedOutAgainIsMinor(t *testing.T) {
+func TestOnlyWhatCanBeLostIsDrafted(t *testing.T) {
 	now := stamp(time.Unix(100, 0))
+	type status = v1beta1.CanaryStatus
 	for change, c := range map[string]struct {
-		edit  func(*v1beta1.CanaryStatus)
-		minor bool
+		edit    func(stored, next *status)
+		drafted bool
 	}{
-		"a message":           {func(s *v1beta1.CanaryStatus) { s.Conditions[0].Message = "draining" }, true},
-		"the start of a wait": {func(s *v1beta1.CanaryStatus) { s.Release.WaitingSince = now }, true},
-		"the judge's counts":  {func(s *v1beta1.CanaryStatus) { s.Judge.Cursor, s.Judge.StepWindows = now, 3 }, true},
-		"a reason":            {func(s *v1beta1.CanaryStatus) { s.Conditions[0].Reason = "Stalled" }, false},
-		"a verdict":           {func(s *v1beta1.CanaryStatus) { s.Judge.Verdict = v1beta1.JudgeClear }, false},
-		"a weight":            {func(s *v1beta1.CanaryStatus) { s.Traffic.Weight = 30 }, false},
-		"a generation":        {func(s *v1beta1.CanaryStatus) { s.ObservedGeneration++ }, false},
+		"a message":           {func(_, s *status) { s.Conditions[0].Message = "draining" }, true},
+		"the start of a wait": {func(_, s *status) { s.Release.WaitingSince, s.Traffic.WrittenAt = now, now }, true},
+		"the judge's counts":  {func(_, s *status) { s.Judge.Cursor, s.Judge.StepWindows = now, 3 }, true},
+		"adoption's drain":    {func(was, s *status) { was.Release.Stage, s.Release.Stage = v1beta1.StageRouting, v1beta1.StageDraining }, true},
+		"a release's drain": {func(was, s *status) {
+			was.Release.Stage, s.Release.Stage = v1beta1.StageReturning, v1beta1.StageDraining
+		}, false},
+		"the end of a wait": {func(was, _ *status) { was.Release.WaitingSince = now }, false},
+		"a route's loss":    {func(was, _ *status) { was.Traffic.WrittenAt = now }, false},
+		"a reason":          {func(_, s *status) { s.Conditions[0].Reason = "Stalled" }, false},
+		"a verdict":         {func(_, s *status) { s.Judge.Verdict = v1beta1.JudgeClear }, false},
+		"a weight":          {func(_, s *status) { s.Traffic.Weight = 30 }, false},
+		"a generation":      {func(_, s *status) { s.ObservedGeneration++ }, false},
 	} {
-		before := statusAt(v1beta1.StageAnalysing, 20, "")
-		after := before.DeepCopy()
-		if c.edit(after); isMinor(before, *after) != c.minor {
-			t.Errorf("%s is minor: %t, want %t", change, !c.minor, c.minor)
+		stored, next := statusAt(v1beta1.StageAnalysing, 20, ""), statusAt(v1beta1.StageAnalysing, 20, "")
+		if c.edit(&stored, &next); (Decision{Status: next}).MayDraft(stored) != c.drafted {
+			t.Errorf("%s may be drafted: %t, want %t", change, !c.drafted, c.drafted)
 		}
-	}
-	waiting := statusAt(v1beta1.StageAnalysing, 20, "")
-	waiting.Release.WaitingSince = now
-	if isMinor(waiting, statusAt(v1beta1.StageAnalysing, 20, "")) {
-		t.Error("the end of a wait is minor, so its deadline would count against the next")
+		if (Decision{Status: next, Events: []Event{{}}}).MayDraft(stored) {
+			t.Errorf("%s may be drafted though it has an event, which a kill would repeat", change)
+		}
 	}
 }

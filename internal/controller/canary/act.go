@@ -82,6 +82,7 @@ func (p *pass) store(ctx context.Context, status v1beta1.CanaryStatus) error {
 	} else if err != nil {
 		return fmt.Errorf("writing the status: %w", err)
 	}
+	p.draft = nil
 	if p.canary.Status.ObservedGeneration == 0 {
 		return errForeignCRD
 	}

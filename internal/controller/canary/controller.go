@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/go-logr/logr"
-	"golang.org/x/time/rate"
 	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/labels"
@@ -75,29 +74,30 @@ type reconciler struct {
 	// commands reads from the cache, by the Canary's name.
 	commands client.Reader
 	recorder events.EventRecorder
-	minor    *rate.Limiter
+	budgets  budgets
 
 	mu       sync.Mutex
 	memories map[client.ObjectKey]*memory
 }
 
 // memory is all that is held for a Canary outside the API. Losing it costs a
-// repeated call, no more.
+// repeated call or a longer wait, no more.
 type memory struct {
 	calls calls
 	feed  *feed
 	writes
 	// paused names the target while Serin has it paused.
 	paused string
-	// putOff is since when a minor change of status has not been stored.
-	putOff time.Time
+	// draft is a status that is not stored yet, since draftedAt.
+	draft     *release.Draft
+	draftedAt time.Time
 }
 
 // Setup adds the reconciler to a manager.
 func Setup(ctx context.Context, mgr ctrl.Manager, options Options) error {
 	r := &reconciler{
 		Options: options, local: options.Cluster.NewTracker(sharedKinds...), commands: mgr.GetCache(),
-		minor:    rate.NewLimiter(minorRate, minorBurst),
+		budgets:  newBudgets(),
 		recorder: mgr.GetEventRecorder(kube.Manager), memories: map[client.ObjectKey]*memory{},
 	}
 	if err := mgr.GetFieldIndexer().IndexField(ctx, &v1alpha1.CanaryCommand{}, byCanary, canaryOf); err != nil {
@@ -164,6 +164,7 @@ func (p *pass) run(ctx context.Context) (time.Time, error) {
 	if p.canary == nil || !p.Shard.Matches(labels.Set(p.canary.Labels)) || p.canary.DeletionTimestamp != nil && !hasFinalizer(p.canary) {
 		return time.Time{}, p.forget(ctx)
 	}
+	stored := p.resumeDraft()
 	p.rank(priorityOf(p.canary.Status))
 	seen, err := p.observe(ctx)
 	if err != nil {
@@ -172,7 +173,7 @@ func (p *pass) run(ctx context.Context) (time.Time, error) {
 	now := time.Now()
 	decision := release.Decide(seen.spec, p.canary.Status, seen.Observation, now)
 	p.rank(priorityOf(decision.Status))
-	p.pace(&decision, now)
+	p.pace(&decision, stored, now)
 	return decision.Wake, p.act(ctx, seen, decision)
 }
 

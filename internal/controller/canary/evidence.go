@@ -95,11 +95,16 @@ func (p *pass) feedConfig() evidence.Config {
 			keep = max(keep, metric.Window())
 		}
 	}
+	var turns chan struct{}
+	if canary.Spec.MetricsServer == "" {
+		turns = r.budgets.turns
+	}
 	return evidence.Config{
 		Source:     canary.Judge().Source,
 		Prometheus: &evidence.Prometheus{Connect: func() (builtin.Querier, error) { return r.Checker.Prometheus(canary) }},
 		Scrape:     &evidence.Scrape{Fetcher: fetcher, Keep: keep},
-		Wake:       func(news release.Evidence) { r.local.Urge(key, urgentIf(news.Alarms())) },
+		Wake:       func(news release.Evidence) { r.heed(key, canary.Judge().Mode, news) },
+		Turns:      turns,
 		Plan: func(ctx context.Context, targets bool) (*evidence.Plan, error) {
 			subject, err := check.Describe(ctx, r.Cluster.Live, canary, r.Provider)
 			if err != nil {

@@ -15,14 +15,27 @@ import (
 	"github.com/serin-dev/serin/internal/release"
 )
 
-// Minor changes of status share a budget, so that hundreds of releases leave
-// the API server's time to their steps. A few releases never exhaust it.
+// Work that only keeps a status fresh has a budget, so that hundreds of releases
+// leave the API server's time to their steps. A few releases never spend it.
 const (
-	minorRate  rate.Limit = 5
-	minorBurst            = 50
-	// minorDelay is the longest that one is put off, and minorRetry when it is offered again.
-	minorDelay, minorRetry = time.Minute, 20 * time.Second
+	freshWrites, freshLooks rate.Limit = 5, 10
+	freshBurst                         = 50
+	// draftLife is the longest that a status goes unstored, and draftRetry when it is offered again.
+	draftLife, draftRetry = time.Minute, 20 * time.Second
+	// feedsAtOnce is how many releases read the controller's Prometheus at a time.
+	// All fall due together, just after each scrape.
+	feedsAtOnce = 4
 )
+
+// budgets are shared by all Canaries.
+type budgets struct {
+	writes, looks *rate.Limiter
+	turns         chan struct{}
+}
+
+func newBudgets() budgets {
+	return budgets{rate.NewLimiter(freshWrites, freshBurst), rate.NewLimiter(freshLooks, freshBurst), make(chan struct{}, feedsAtOnce)}
+}
 
 const urgent = kube.Priority(release.Retreating)
 
@@ -38,18 +51,37 @@ func urgentIf(alarming bool) kube.Priority {
 	return 0
 }
 
-// pace puts off a minor change of status while the budget is spent.
-func (p *pass) pace(decision *release.Decision, now time.Time) {
-	if p.putOff.IsZero() {
-		p.putOff = now
+// resumeDraft puts the status that the last pass did not store in the Canary, and returns the stored one.
+func (p *pass) resumeDraft() (stored v1beta1.CanaryStatus) {
+	stored = p.canary.Status
+	if p.draft.Continues(stored) {
+		p.canary.Status = *p.draft.Status.DeepCopy()
+	} else {
+		p.draft, p.draftedAt = nil, time.Time{}
 	}
-	if !decision.Minor || now.Sub(p.putOff) >= minorDelay || p.minor.AllowN(now, 1) {
-		p.putOff = time.Time{}
+	return stored
+}
+
+// pace drafts a status in place of storing it, while the budget is spent.
+func (p *pass) pace(decision *release.Decision, stored v1beta1.CanaryStatus, now time.Time) {
+	if p.draft == nil {
+		p.draftedAt = now
+	}
+	decision.Changed = decision.Changed || p.draft != nil
+	if !decision.Changed || now.Sub(p.draftedAt) >= draftLife || !decision.MayDraft(stored) || p.budgets.writes.AllowN(now, 1) {
 		return
 	}
-	decision.Changed = false
-	if retry := now.Add(minorRetry); decision.Wake.IsZero() || retry.Before(decision.Wake) {
+	p.draft = &release.Draft{Over: stored, Status: *decision.Status.DeepCopy()}
+	p.canary.Status, decision.Changed = decision.Status, false
+	if retry := now.Add(draftRetry); decision.Wake.IsZero() || retry.Before(decision.Wake) {
 		decision.Wake = retry
+	}
+}
+
+// heed wakes a Canary for new evidence. What can only be reported may wait for its next round.
+func (r *reconciler) heed(key client.ObjectKey, mode v1beta1.JudgeMode, news release.Evidence) {
+	if news.Alarms() || mode == v1beta1.JudgeEnforce || r.budgets.looks.Allow() {
+		r.local.Urge(key, urgentIf(news.Alarms()))
 	}
 }
 

@@ -46,7 +46,7 @@ type Cluster struct {
 	Commands []release.Command
 	// Gone is set once a deleted Canary has lost its finalizer.
 	Gone bool
-	// Busy makes the controller put off minor changes of status.
+	// Busy makes the controller draft what it need not store.
 	Busy bool
 	// Writes counts the controller's writes.
 	Writes int

@@ -32,6 +32,7 @@ type controller struct {
 	route           Route
 	calls           []call
 	wake            time.Time
+	draft           *release.Draft
 	restored        v1beta1.Revision
 }
 
@@ -122,18 +123,12 @@ func (c *Cluster) Reconcile(writes int) bool {
 		return false
 	}
 	spec, obs := c.observe()
-	decision := release.Decide(spec, c.Canary.Status, obs, c.Now)
+	decision := c.decide(spec, obs)
 	before := c.Writes
 	write := func(needed bool, do func()) {
 		if needed && c.Writes-before < writes {
 			c.Writes++
 			do()
-		}
-	}
-	if decision.Minor && c.Busy {
-		decision.Changed, decision.Status = false, c.Canary.Status
-		if decision.Wake.IsZero() || decision.Wake.After(c.Now.Add(time.Second)) {
-			decision.Wake = c.Now.Add(time.Second)
 		}
 	}
 	if decision.Changed && writes == 0 {
@@ -152,6 +147,24 @@ func (c *Cluster) Reconcile(writes int) bool {
 	last := c.Canary.Status.LastCommand
 	write(obs.Command != nil && last != nil && last.UID == obs.Command.UID, func() { c.Commands = c.Commands[1:] })
 	return c.Writes > before
+}
+
+func (c *Cluster) decide(spec release.Spec, obs release.Observation) release.Decision {
+	stored := c.Canary.Status
+	status, drafted := stored, c.draft.Continues(stored)
+	if drafted {
+		status = c.draft.Status
+	}
+	decision := release.Decide(spec, status, obs, c.Now)
+	if decision.Changed = decision.Changed || drafted; !decision.Changed || !c.Busy || !decision.MayDraft(stored) {
+		c.draft = nil
+		return decision
+	}
+	c.draft, decision.Changed = &release.Draft{Over: stored, Status: decision.Status}, false
+	if retry := c.Now.Add(time.Second); decision.Wake.IsZero() || decision.Wake.After(retry) {
+		decision.Wake = retry
+	}
+	return decision
 }
 
 func (c *Cluster) syncCalls(wanted []release.Call) {

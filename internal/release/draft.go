@@ -1,0 +1,64 @@
+package release
+
+import (
+	"slices"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+
+	"github.com/serin-dev/serin/api/flagger/v1beta1"
+)
+
+// Draft is a status that a busy controller holds instead of storing it.
+type Draft struct {
+	// Over is the stored status that it continues.
+	Over, Status v1beta1.CanaryStatus
+}
+
+// Continues reports whether the next Decision can start from d, which may be nil.
+func (d *Draft) Continues(stored v1beta1.CanaryStatus) bool {
+	return d != nil && equality.Semantic.DeepEqual(&d.Over, &stored)
+}
+
+// MayDraft reports whether the Decision can be acted on without storing its
+// status. That is so if losing it could only make the release wait longer: it
+// differs from the stored one in wording, in the start of a wait, or in the
+// judge's counts under the same verdict.
+func (d Decision) MayDraft(stored v1beta1.CanaryStatus) bool {
+	if len(d.Events) > 0 || stored.Release == nil || d.Status.Release == nil {
+		return false
+	}
+	was, is := stored.DeepCopy(), d.Status.DeepCopy()
+	if was.Release.WaitingSince == nil {
+		is.Release.WaitingSince = nil
+	}
+	if was.Traffic != nil && is.Traffic != nil {
+		if was.Traffic.WrittenAt == nil {
+			is.Traffic.WrittenAt = nil
+		}
+		if was.Release.Stage == v1beta1.StageRouting && is.Release.Stage == v1beta1.StageDraining {
+			is.Release, is.Traffic.AppliedAt, is.Conditions = was.Release, was.Traffic.AppliedAt, slices.Clone(was.Conditions)
+		}
+	}
+	return equality.Semantic.DeepEqual(gist(was), gist(is))
+}
+
+// gist clears the parts of a status that only report, or that are counted again.
+func gist(status *v1beta1.CanaryStatus) *v1beta1.CanaryStatus {
+	status.LastTransitionTime, status.CanaryWeight = nil, 0
+	status.Conditions = slices.DeleteFunc(status.Conditions, func(c v1beta1.CanaryCondition) bool {
+		return c.Type == v1beta1.ConditionRouteAccepted && c.Reason != string(reasonRouteRejected)
+	})
+	for i := range status.Conditions {
+		status.Conditions[i].Message = ""
+	}
+	judged := v1beta1.JudgeStatus{Verdict: v1beta1.JudgeNoEvidence}
+	if status.Judge != nil {
+		judged.Verdict, judged.Error = status.Judge.Verdict, status.Judge.Error
+	}
+	// The step from the one to the other says only that counting has begun.
+	if judged.Verdict == v1beta1.JudgeNoEvidence {
+		judged.Verdict = v1beta1.JudgeUndecided
+	}
+	status.Judge = &judged
+	return status
+}
