@@ -85,6 +85,12 @@ func isBinary(reply outbound.Reply) bool {
 }
 
 func decode(reply outbound.Reply) (families []*dto.MetricFamily, err error) {
+	// The text parser panics on some malformed pages, such as a bare {}.
+	defer func() {
+		if cause := recover(); cause != nil {
+			families, err = nil, fmt.Errorf("parsing: %v", cause)
+		}
+	}()
 	body := bufio.NewReader(bytes.NewReader(reply.Body))
 	next := expfmt.NewDecoder(body, expfmt.NewFormat(expfmt.TypeTextPlain).WithEscapingScheme(model.NoEscaping)).Decode
 	if isBinary(reply) {
