@@ -1,8 +1,19 @@
-.PHONY: bench bench-fleet
+.PHONY: bench bench-fleet bench-releases bench-memory
 
-bench: bench-fleet
+# Prints the figures of docs/performance.md.
+bench: bench-fleet bench-releases bench-memory
 
-# Prints the fleet figures of docs/performance.md.
+BENCH = cd test/bench && go test -tags bench -benchtime 1x -timeout 0
+
+# PEER is another controller's binary, PEER_KIND flagger or rollouts, and PEER_CRDS a pattern for its CRDs' files.
 CANARIES ?= 1000
+PEER_KIND ?= flagger
 bench-fleet:
-	cd test/bench && go test -tags bench -bench Fleet -benchtime 1x -timeout 0 -canaries $(CANARIES)
+	$(BENCH) -bench Fleet -canaries $(CANARIES) -peer '$(abspath $(PEER))' -peer-kind $(PEER_KIND) -peer-crds '$(abspath $(PEER_CRDS))'
+
+RELEASES ?= 500
+bench-releases:
+	$(BENCH) -bench Releases -releases $(RELEASES)
+
+bench-memory:
+	$(BENCH) -bench 'Unrelated|Churn'
