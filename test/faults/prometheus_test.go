@@ -87,6 +87,8 @@ func TestPrometheusComesBack(t *testing.T) {
 	t.Parallel()
 	d := newDay(t).pausing()
 	d.Canary.Spec.Service.Monitor = &flagger.Monitor{}
+	// A starved Prometheus could be passed over for the pods from the start.
+	d.Canary.Spec.Analysis.Judge = &flagger.Judge{Source: flagger.JudgeSourcePrometheus}
 	set := d.startBehindProxy()
 	d.reachStep(v2)
 	set(down)
@@ -100,6 +102,7 @@ func TestPrometheusComesBack(t *testing.T) {
 	d.promotes("v2")
 
 	// A release that begins in an outage scrapes the pods itself.
+	d.patchCanary("{analysis: {judge: null}}")
 	set(down)
 	d.Push(lab.Version{Name: "bad", HTTPFailures: 0.5})
 	d.rollsBack("^(FuseBlown|ChecksFailed): ", "v2")
