@@ -59,7 +59,9 @@ func TestWorkloadAutoscalerCopyFollowsTheReference(t *testing.T) {
 	copies("shop-primary absent")
 
 	refer("misspelt")
-	r.pass(idle)
+	if _, fault := r.pass(idle); fault == nil {
+		t.Error("a missing autoscaler is no fault")
+	}
 	copies("shop-primary absent")
 	refer("memory")
 	r.settle(idle)
