@@ -4,7 +4,9 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"strings"
 	"sync"
+	"unique"
 	"weak"
 
 	"github.com/golang/snappy"
@@ -13,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/json"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
@@ -21,10 +24,12 @@ import (
 // size of its maps and strings. The cache hands out DeepCopyObject, which is
 // the original again, so only event handlers and indexes meet this type.
 type packed struct {
-	// ObjectMeta has the identity and the versions, no more.
-	metav1.ObjectMeta
-	// labels are keys and values in turn, since the least map takes 300 bytes.
-	labels []string
+	// Object is blank. It completes the interface beside the getters below.
+	metav1.Object
+	namespace     unique.Handle[string]
+	name, version string
+	// labels has keys and values in turn, since the least map takes 300 bytes.
+	labels string
 	tags   []tag
 	goType reflect.Type
 	data   []byte
@@ -33,6 +38,8 @@ type packed struct {
 	mu       sync.Mutex
 	unpacked weak.Pointer[unstructured.Unstructured]
 }
+
+var blank = &metav1.ObjectMeta{}
 
 // message is a type of Kubernetes' own, which has a protobuf form.
 type message interface {
@@ -96,37 +103,41 @@ func isRead(manager, subresource string) bool {
 	return subresource == "" && (manager == Manager || manager == flaggerManager)
 }
 
-func pack(obj client.Object) (p *packed, err error) {
+func pack(obj client.Object) (*packed, error) {
 	var data []byte
+	var err error
 	switch obj := obj.(type) {
 	case *unstructured.Unstructured:
 		data, err = json.Marshal(obj.Object)
 	case message:
 		data, err = obj.Marshal()
 	}
-	p = &packed{
-		ObjectMeta: metav1.ObjectMeta{
-			Namespace: obj.GetNamespace(), Name: obj.GetName(), UID: obj.GetUID(), ResourceVersion: obj.GetResourceVersion(),
-			Generation: obj.GetGeneration(), DeletionTimestamp: obj.GetDeletionTimestamp(),
-		},
-		tags: tagsOf(obj), goType: reflect.TypeOf(obj).Elem(), data: slices.Clone(snappy.Encode(nil, data)),
+	var labels []string
+	for key, value := range obj.GetLabels() {
+		labels = append(labels, key, value)
 	}
-	labels := obj.GetLabels()
-	p.labels = make([]string, 0, 2*len(labels))
-	for key, value := range labels {
-		p.labels = append(p.labels, key, value)
-	}
-	return p, err
+	return &packed{
+		Object: blank, namespace: unique.Make(obj.GetNamespace()), name: obj.GetName(), version: obj.GetResourceVersion(),
+		labels: strings.Join(labels, " "), tags: tagsOf(obj), goType: reflect.TypeOf(obj).Elem(), data: slices.Clone(snappy.Encode(nil, data)),
+	}, err
 }
 
-// GetLabels implements metav1.Object.
+func (p *packed) GetNamespace() string       { return p.namespace.Value() }
+func (p *packed) GetName() string            { return p.name }
+func (p *packed) GetResourceVersion() string { return p.version }
+
 func (p *packed) GetLabels() map[string]string {
-	labels := make(map[string]string, len(p.labels)/2)
-	for pair := range slices.Chunk(p.labels, 2) {
-		labels[pair[0]] = pair[1]
+	labels := map[string]string{}
+	for words := strings.Split(p.labels, " "); len(words) > 1; words = words[2:] {
+		labels[words[0]] = words[1]
 	}
 	return labels
 }
+
+// These are seldom asked for, so they are not worth their bytes.
+func (p *packed) GetUID() types.UID                  { return p.unpack().GetUID() }
+func (p *packed) GetGeneration() int64               { return p.unpack().GetGeneration() }
+func (p *packed) GetDeletionTimestamp() *metav1.Time { return p.unpack().GetDeletionTimestamp() }
 
 // GetObjectKind implements runtime.Object. The informer knows the kind.
 func (p *packed) GetObjectKind() schema.ObjectKind { return schema.EmptyObjectKind }
@@ -146,8 +157,8 @@ func (p *packed) DeepCopyObject() runtime.Object {
 	return obj.DeepCopy()
 }
 
-func (p *packed) unpack() runtime.Object {
-	obj := reflect.New(p.goType).Interface().(runtime.Object)
+func (p *packed) unpack() client.Object {
+	obj := reflect.New(p.goType).Interface().(client.Object)
 	data, err := snappy.Decode(nil, p.data)
 	if err == nil {
 		switch obj := obj.(type) {
@@ -158,7 +169,7 @@ func (p *packed) unpack() runtime.Object {
 		}
 	}
 	if err != nil {
-		panic(fmt.Errorf("unpacking %s/%s, which this process packed: %w", p.Namespace, p.Name, err))
+		panic(fmt.Errorf("unpacking %s/%s, which this process packed: %w", p.GetNamespace(), p.name, err))
 	}
 	return obj
 }

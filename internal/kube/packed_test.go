@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -32,7 +33,7 @@ func TestTheCacheGivesBackWhatItWasGiven(t *testing.T) {
 	ours := metav1.ManagedFieldsEntry{Manager: Manager, Operation: metav1.ManagedFieldsOperationApply}
 	service := &corev1.Service{
 		ObjectMeta: metav1.ObjectMeta{
-			Namespace: "a", Name: "shop", ResourceVersion: "7", Labels: map[string]string{"app": "shop", "empty": ""},
+			Namespace: "a", Name: "shop", ResourceVersion: "7", UID: "1", Generation: 2, Labels: map[string]string{"app": "shop", "empty": ""},
 			ManagedFields: []metav1.ManagedFieldsEntry{{Manager: "helm"}, ours, {Manager: Manager, Subresource: "status"}},
 		},
 		Spec: corev1.ServiceSpec{Ports: []corev1.ServicePort{{Port: 80}}},
@@ -45,6 +46,9 @@ func TestTheCacheGivesBackWhatItWasGiven(t *testing.T) {
 	for _, obj := range []client.Object{service, &unstructured.Unstructured{Object: fields}} {
 		item := cached(t, obj)
 		obj.SetManagedFields([]metav1.ManagedFieldsEntry{ours})
+		if got := fmt.Sprintln(item.GetNamespace(), item.GetName(), item.GetResourceVersion(), item.GetUID(), item.GetGeneration()); got != "a shop 7 1 2\n" {
+			t.Errorf("%T is known as %s", obj, got)
+		}
 		item.DeepCopyObject().(client.Object).SetName("a reader's own change")
 		if diff := cmp.Diff(obj, item.DeepCopyObject()) + cmp.Diff(obj.GetLabels(), item.GetLabels()); diff != "" {
 			t.Errorf("%T (-want +got):\n%s", obj, diff)

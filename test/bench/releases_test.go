@@ -5,7 +5,6 @@ package bench
 import (
 	"flag"
 	"fmt"
-	"io"
 	"net/http"
 	"sync"
 	"testing"
@@ -14,6 +13,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	"github.com/serin-dev/serin/api/flagger/v1beta1"
@@ -82,15 +82,15 @@ func (r *rig) healthyProxy(n int) http.HandlerFunc {
 		seconds := int(time.Since(began).Seconds())
 		for i := range n + 1 {
 			for side, rate := range map[string]int{"primary": 80, "canary": 20} {
-				_, _ = io.WriteString(w, fmt.Sprintf(
+				fmt.Fprintf(w,
 					"traefik_service_requests_total{service=\"%s-%s-%s-http-8080@kubernetesgateway\",protocol=\"http\",code=\"200\"} %d\n",
-					r.ns, shop(i), side, rate*seconds))
+					r.ns, shop(i), side, rate*seconds)
 			}
 		}
 	}
 }
 
-var httpRoutes = gatewayv1.SchemeGroupVersion.WithResource("httproutes")
+var httpRoutes = schema.GroupVersionResource{Group: gatewayv1.GroupName, Version: "v1", Resource: "httproutes"}
 
 func canaryWeight(route *unstructured.Unstructured) string {
 	rules, _, _ := unstructured.NestedSlice(route.Object, "spec", "rules")
@@ -122,7 +122,9 @@ func (r *rig) newTimetable() *timetable {
 			note(t.due, weightOf{obj.GetName(), fmt.Sprint(10 * (step + 1))}, start.Add(interval))
 		}
 	})
-	r.follow(httpRoutes, func(obj *unstructured.Unstructured) { note(t.routed, weightOf{obj.GetName(), canaryWeight(obj)}, time.Now()) })
+	r.follow(httpRoutes, func(obj *unstructured.Unstructured) {
+		note(t.routed, weightOf{obj.GetName(), canaryWeight(obj)}, time.Now())
+	})
 	return t
 }
 
