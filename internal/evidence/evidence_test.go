@@ -156,7 +156,7 @@ func TestScrapeIsBounded(t *testing.T) {
 			w.Header().Set("Content-Type", "application/vnd.google.protobuf; proto=io.prometheus.client.MetricFamily; encoding=delimited")
 			_, _ = w.Write([]byte{0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0x0f}) // a message of 64 TiB
 		},
-		"Timeout": func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() },
+		"no answer within 2s": func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() },
 	} {
 		_, err := (&Scrape{Fetcher: NewFetcher()}).Read(t.Context(), Query{Plan: testPlan(t, "kubernetes", serve(t, "new", handler)), Now: at(1)})
 		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {

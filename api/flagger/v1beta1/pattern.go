@@ -17,7 +17,7 @@ const maxPatternSteps = 10_000
 func CheckPattern(pattern string) error {
 	tree, err := syntax.Parse(withoutFolding(pattern), syntax.Perl)
 	if fault, ok := errors.AsType[*syntax.Error](err); ok {
-		return fmt.Errorf("%s in %.100q: write an RE2 regular expression", fault.Code, pattern)
+		return fmt.Errorf("error parsing regexp: %s in %.100q: write an RE2 regular expression", fault.Code, pattern)
 	} else if err != nil {
 		return err
 	}
