@@ -37,6 +37,7 @@ func (m *machine) report(before v1beta1.CanaryStatus) bool {
 			m.announceStall(condition)
 		}
 	}
+	status.Abridge()
 	status.LastTransitionTime = before.LastTransitionTime
 	// The first comparison is the quick one, and nearly always enough.
 	if reflect.DeepEqual(&before, status) || equality.Semantic.DeepEqual(&before, status) {
