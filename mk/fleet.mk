@@ -9,7 +9,7 @@ BENCH = cd test/bench && go test -tags bench -benchtime 1x -timeout 0
 CANARIES ?= 1000
 PEER_KIND ?= flagger
 bench-fleet:
-	$(BENCH) -bench Fleet -canaries $(CANARIES) -peer '$(abspath $(PEER))' -peer-kind $(PEER_KIND) -peer-crds '$(abspath $(PEER_CRDS))'
+	$(BENCH) -bench Fleet -canaries $(CANARIES) $(if $(HEADLESS),-headless) -peer '$(abspath $(PEER))' -peer-kind $(PEER_KIND) -peer-crds '$(abspath $(PEER_CRDS))'
 
 RELEASES ?= 500
 bench-releases:

@@ -19,7 +19,7 @@ import (
 )
 
 // ControllerName marks the GatewayClasses that Serin serves.
-const ControllerName gatewayv1.GatewayController = "serin.dev/gateway-controller"
+const ControllerName gatewayv1.GatewayController = v1alpha1.GatewayController
 
 // Input is all that Translate reads. It changes none of it.
 type Input struct {

@@ -215,10 +215,17 @@ func TestBadCertificateHarmsOnlyItsListener(t *testing.T) {
 		request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, "https://"+r.address(443), nil)
 		lab.Must(t, err)
 		request.Host = host
-		response, err := client.Do(request)
-		lab.Must(t, err)
-		response.Body.Close()
-		equal(t, "the status for "+host, response.StatusCode, want)
+		// Traefik switches its entry points one by one, so this one may trail the one that was checked.
+		lab.Eventually(t, func() error {
+			response, err := client.Do(request)
+			if err != nil {
+				return err
+			}
+			if response.Body.Close(); response.StatusCode != want {
+				return fmt.Errorf("the status for %s is %d, want %d", host, response.StatusCode, want)
+			}
+			return nil
+		})
 	}
 	r.listenerSays(0, "ResolvedRefs=False/InvalidCertificateRef", "shop/bad")
 	r.listenerSays(1, "Programmed=True/Programmed", "")

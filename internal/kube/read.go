@@ -16,15 +16,20 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// catchUp is how a read waits for the cache to show a write, about a quarter of
-// a second in all, before it asks the API server. The event is nearly always
-// a millisecond behind the answer.
-var catchUp = wait.Backoff{Duration: time.Millisecond, Factor: 2, Steps: 9}
+// A read waits for the cache to show a write, which is nearly always a moment
+// behind the answer, before it asks the API server. A list costs that far more.
+const (
+	catchUpStep               = 2 * time.Millisecond
+	getPatience, listPatience = 250 * time.Millisecond, 2 * time.Second
+)
 
 // awaitWrites reports whether the cache shows our last writes to objects of item's form.
-func (c *Cluster) awaitWrites(ctx context.Context, item client.Object, keys ...client.ObjectKey) bool {
+func (c *Cluster) awaitWrites(ctx context.Context, item client.Object, patience time.Duration, keys ...client.ObjectKey) bool {
+	if len(keys) == 0 {
+		return true
+	}
 	from, began := formOf(item), time.Now()
-	err := wait.ExponentialBackoffWithContext(ctx, catchUp, func(ctx context.Context) (bool, error) {
+	err := wait.PollUntilContextTimeout(ctx, catchUpStep, patience, true, func(ctx context.Context) (bool, error) {
 		keys = slices.DeleteFunc(keys, func(key client.ObjectKey) bool {
 			if !c.journal.lacks(from, key) {
 				return true
@@ -48,7 +53,7 @@ func (c *Cluster) awaitWrites(ctx context.Context, item client.Object, keys ...c
 
 func (c *Cluster) get(ctx context.Context, at ref, obj client.Object) error {
 	cached := cachedForm(obj)
-	if from := formOf(cached); c.journal.lacks(from, at.ObjectKey) && !c.awaitWrites(ctx, cached, at.ObjectKey) {
+	if from := formOf(cached); c.journal.lacks(from, at.ObjectKey) && !c.awaitWrites(ctx, cached, getPatience, at.ObjectKey) {
 		return c.Live.Get(ctx, at.ObjectKey, obj)
 	}
 	if err := c.cache.Get(ctx, at.ObjectKey, cached); err != nil || !isBulky(obj) {
@@ -80,7 +85,7 @@ func (c *Cluster) getContent(ctx context.Context, at ref, version string, obj cl
 }
 
 func (c *Cluster) list(ctx context.Context, at ref, tags []tag, item client.Object, list client.ObjectList, opts []client.ListOption) error {
-	if isBulky(item) || !c.awaitWrites(ctx, item, c.journal.unseen(formOf(item), at.Namespace, tags)...) {
+	if isBulky(item) || !c.awaitWrites(ctx, item, listPatience, c.journal.unseen(formOf(item), at.Namespace, tags)...) {
 		return c.Live.List(ctx, list, opts...)
 	}
 	if isPacked(item) {

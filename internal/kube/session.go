@@ -5,6 +5,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -19,11 +20,31 @@ type Session struct {
 	tracker *Tracker
 	owner   client.ObjectKey
 	reads   map[ref]labels.Selector
+	// answers is set once the Session is steady.
+	answers map[asked]answer
+}
+
+type asked struct {
+	form
+	client.ObjectKey
+}
+
+type answer struct {
+	obj client.Object
+	err error
 }
 
 // Open begins a reconcile of owner. Close it at the end.
 func (t *Tracker) Open(owner client.ObjectKey) *Session {
 	return &Session{Cluster: t.cluster, tracker: t, owner: owner, reads: map[ref]labels.Selector{}}
+}
+
+// Steady makes each Get of a typed object give what the first gave, without a
+// copy. It is for planners, which read the same Services dozens of times and
+// edit only their own copies, not for a reconcile that reads after it has written.
+func (s *Session) Steady() *Session {
+	s.answers = map[asked]answer{}
+	return s
 }
 
 // Close stops waking the owner for what it no longer reads.
@@ -38,6 +59,24 @@ func (s *Session) Forget() { clear(s.reads) }
 // Get implements client.Reader. An object outside the watched namespace is
 // not found, and a kind that is not installed gives a problem.MissingCRD.
 func (s *Session) Get(ctx context.Context, key client.ObjectKey, obj client.Object, _ ...client.GetOption) error {
+	// Routers build their objects out of the unstructured ones that they read.
+	if _, loose := obj.(*unstructured.Unstructured); loose || s.answers == nil {
+		return s.read(ctx, key, obj)
+	}
+	question := asked{formOf(obj), key}
+	first, known := s.answers[question]
+	if !known {
+		first.obj = obj.DeepCopyObject().(client.Object)
+		first.err = s.read(ctx, key, first.obj)
+		s.answers[question] = first
+	}
+	if first.err == nil {
+		assign(obj, first.obj)
+	}
+	return first.err
+}
+
+func (s *Session) read(ctx context.Context, key client.ObjectKey, obj client.Object) error {
 	at := ref{KindOf(obj).GroupKind(), key}
 	if !s.watches(key.Namespace) || key.Name == "" {
 		return apierrors.NewNotFound(schema.GroupResource{Group: at.kind.Group, Resource: at.kind.Kind}, key.Name)

@@ -31,13 +31,12 @@ func (d Decision) MayDraft(stored v1beta1.CanaryStatus) bool {
 	if was.Release.WaitingSince == nil {
 		is.Release.WaitingSince = nil
 	}
-	if was.Traffic != nil && is.Traffic != nil {
-		if was.Traffic.WrittenAt == nil {
-			is.Traffic.WrittenAt = nil
-		}
-		if was.Release.Stage == v1beta1.StageRouting && is.Release.Stage == v1beta1.StageDraining {
-			is.Release, is.Traffic.AppliedAt, is.Conditions = was.Release, was.Traffic.AppliedAt, slices.Clone(was.Conditions)
-		}
+	if was.Traffic != nil && is.Traffic != nil && was.Traffic.WrittenAt == nil {
+		is.Traffic.WrittenAt = nil
+	}
+	// An adoption that is routing would write the same route and drain again.
+	if stage := is.Release.Stage; was.Release.Stage == v1beta1.StageRouting && (stage == v1beta1.StageRouting || stage == v1beta1.StageDraining) {
+		is.Release, is.Traffic, is.Routing, is.Conditions = was.Release, was.Traffic, was.Routing, slices.Clone(was.Conditions)
 	}
 	return equality.Semantic.DeepEqual(gist(was), gist(is))
 }

@@ -219,6 +219,10 @@ func TestRestartOfAnIdleControllerWritesNothing(t *testing.T) {
 		return c.Status.Phase == v1beta1.PhaseSucceeded && c.Status.PrimaryReplicas > 0 && len(c.Status.Revisions.Retired) == 0
 	})
 
+	if key := `"canary":"shop.` + r.ns + `"`; !strings.Contains(r.controller.Log(), key) {
+		t.Errorf("the log lacks Flagger's key %s", key)
+	}
+
 	lab.Must(t, r.controller.Restart())
 	// A reconcile that ends with no timer set is counted as a success.
 	rested := regexp.MustCompile(`controller_runtime_reconcile_total\{controller="canary",result="success"\} [1-9]`)

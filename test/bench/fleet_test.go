@@ -6,13 +6,17 @@ import (
 	"flag"
 	"fmt"
 	"net/http"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/serin-dev/serin/test/lab"
 )
 
-var fleetSize = flag.Int("canaries", 1000, "the size of the fleet")
+var (
+	fleetSize = flag.Int("canaries", 1000, "the size of the fleet")
+	headless  = flag.Bool("headless", false, "give the Services no cluster IP, which the API server is slow to find among thousands")
+)
 
 // pushes is how many changes are timed.
 const pushes = 20
@@ -42,6 +46,9 @@ func BenchmarkFleet(b *testing.B) {
 }
 
 func (r *rig) measureFleet(s subject, start func() (pid int)) *board {
+	if *headless {
+		s.manifest = strings.ReplaceAll(s.manifest, "service: {", "service: {headless: true, ")
+	}
 	r.create(*fleetSize, s.manifest)
 	fleet := r.newBoard(s.resource, s.state)
 	before, began := r.served(), time.Now()

@@ -117,3 +117,6 @@ const (
 	PublishNodePort     PublishingType = "NodePortService"
 	PublishClusterIP    PublishingType = "ClusterIPService"
 )
+
+// GatewayController is the controllerName of a GatewayClass whose Gateways Serin provisions.
+const GatewayController = "serin.dev/gateway-controller"

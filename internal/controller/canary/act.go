@@ -50,7 +50,7 @@ func (p *pass) act(ctx context.Context, s *scene, decision release.Decision) err
 		}
 	}
 	retiring := p.trackRouting(ctx, s, &decision)
-	if decision.Changed {
+	if p.pace(&decision, time.Now()); decision.Changed {
 		if err := p.store(ctx, decision.Status); err != nil {
 			return err
 		}

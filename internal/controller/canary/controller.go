@@ -109,15 +109,15 @@ func Setup(ctx context.Context, mgr ctrl.Manager, options Options) error {
 		Watches(&v1beta1.Canary{}, releasesFirst).
 		Watches(&v1alpha1.CanaryCommand{}, commandsFirst).
 		WatchesRawSource(r.local).
-		WithLogConstructor(func(request *reconcile.Request) logr.Logger {
-			if request == nil {
-				return mgr.GetLogger()
-			}
-			return mgr.GetLogger().WithValues("canary", request.Name+"."+request.Namespace)
-		}).
 		WithOptions(controller.Options{
 			MaxConcurrentReconciles: options.Workers,
 			RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](firstRetry, lastRetry),
+			LogConstructor: func(request *reconcile.Request) logr.Logger {
+				if request == nil {
+					return mgr.GetLogger()
+				}
+				return mgr.GetLogger().WithValues("canary", request.Name+"."+request.Namespace)
+			},
 		})
 	if options.Mesh != nil {
 		r.mesh = options.Mesh.NewTracker(sharedKinds...)
@@ -134,14 +134,16 @@ type pass struct {
 	canary      *v1beta1.Canary
 	local, mesh *kube.Session
 	priority    kube.Priority
+	// stored is the status in the API, which the Canary's is ahead of while there is a draft.
+	stored v1beta1.CanaryStatus
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	p := &pass{reconciler: r, memory: r.remember(request.NamespacedName), key: request.NamespacedName}
-	p.local = r.local.Open(p.key)
+	p.local = r.local.Open(p.key).Steady()
 	defer p.local.Close()
 	if p.mesh = p.local; r.mesh != nil {
-		p.mesh = r.mesh.Open(p.key)
+		p.mesh = r.mesh.Open(p.key).Steady()
 		defer p.mesh.Close()
 	}
 
@@ -164,17 +166,16 @@ func (p *pass) run(ctx context.Context) (time.Time, error) {
 	if p.canary == nil || !p.Shard.Matches(labels.Set(p.canary.Labels)) || p.canary.DeletionTimestamp != nil && !hasFinalizer(p.canary) {
 		return time.Time{}, p.forget(ctx)
 	}
-	stored := p.resumeDraft()
+	p.resumeDraft()
 	p.rank(priorityOf(p.canary.Status))
 	seen, err := p.observe(ctx)
 	if err != nil {
 		return time.Time{}, err
 	}
-	now := time.Now()
-	decision := release.Decide(seen.spec, p.canary.Status, seen.Observation, now)
+	decision := release.Decide(seen.spec, p.canary.Status, seen.Observation, time.Now())
 	p.rank(priorityOf(decision.Status))
-	p.pace(&decision, stored, now)
-	return decision.Wake, p.act(ctx, seen, decision)
+	err = p.act(ctx, seen, decision)
+	return p.nextLook(decision.Wake, time.Now()), err
 }
 
 func (r *reconciler) remember(key client.ObjectKey) *memory {

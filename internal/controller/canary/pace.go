@@ -51,31 +51,34 @@ func urgentIf(alarming bool) kube.Priority {
 	return 0
 }
 
-// resumeDraft puts the status that the last pass did not store in the Canary, and returns the stored one.
-func (p *pass) resumeDraft() (stored v1beta1.CanaryStatus) {
-	stored = p.canary.Status
-	if p.draft.Continues(stored) {
+// resumeDraft puts the status that the last pass did not store in the Canary.
+func (p *pass) resumeDraft() {
+	if p.stored = p.canary.Status; p.draft.Continues(p.stored) {
 		p.canary.Status = *p.draft.Status.DeepCopy()
 	} else {
 		p.draft, p.draftedAt = nil, time.Time{}
 	}
-	return stored
 }
 
 // pace drafts a status in place of storing it, while the budget is spent.
-func (p *pass) pace(decision *release.Decision, stored v1beta1.CanaryStatus, now time.Time) {
+func (p *pass) pace(decision *release.Decision, now time.Time) {
 	if p.draft == nil {
 		p.draftedAt = now
 	}
 	decision.Changed = decision.Changed || p.draft != nil
-	if !decision.Changed || now.Sub(p.draftedAt) >= draftLife || !decision.MayDraft(stored) || p.budgets.writes.AllowN(now, 1) {
+	if !decision.Changed || now.Sub(p.draftedAt) >= draftLife || !decision.MayDraft(p.stored) || p.budgets.writes.AllowN(now, 1) {
 		return
 	}
-	p.draft = &release.Draft{Over: stored, Status: *decision.Status.DeepCopy()}
+	p.draft = &release.Draft{Over: p.stored, Status: *decision.Status.DeepCopy()}
 	p.canary.Status, decision.Changed = decision.Status, false
-	if retry := now.Add(draftRetry); decision.Wake.IsZero() || retry.Before(decision.Wake) {
-		decision.Wake = retry
+}
+
+// nextLook brings a Decision's wake forward for a draft.
+func (p *pass) nextLook(wake, now time.Time) time.Time {
+	if retry := now.Add(draftRetry); p.draft != nil && (wake.IsZero() || retry.Before(wake)) {
+		return retry
 	}
+	return wake
 }
 
 // heed wakes a Canary for new evidence. What can only be reported may wait for its next round.

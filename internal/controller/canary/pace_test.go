@@ -19,10 +19,11 @@ func TestADraftIsCarriedOnAndStoredInTime(t *testing.T) {
 	// reconcile returns the status that the pass started from, and its Decision once paced.
 	reconcile := func(next v1beta1.CanaryStatus) (string, release.Decision) {
 		p.canary = &v1beta1.Canary{Status: stored}
-		over := p.resumeDraft()
+		p.resumeDraft()
 		from := p.canary.Status.Conditions[0].Message
 		decision := release.Decision{Status: next, Changed: next.Conditions[0].Message != from}
-		p.pace(&decision, over, now)
+		p.pace(&decision, now)
+		decision.Wake = p.nextLook(decision.Wake, now)
 		return from, decision
 	}
 	for i := range freshBurst {

@@ -12,8 +12,6 @@ import (
 	"github.com/serin-dev/serin/internal/router/routing"
 )
 
-const serinController = "serin.dev/gateway-controller"
-
 // Expresses returns the settings of a DestinationPolicy that an HTTPRoute can hold.
 func Expresses(v1alpha1.DestinationConfig) []string { return []string{routing.RequestTimeout} }
 
@@ -29,7 +27,9 @@ func (p product) Applies(ctx context.Context, in router.Input, port int32, confi
 		return config.Fields(), nil
 	}
 	classes, err := classesOf(ctx, in, all[at].parents)
-	foreign := func(class *gatewayv1.GatewayClass) bool { return class.Spec.ControllerName != serinController }
+	foreign := func(class *gatewayv1.GatewayClass) bool {
+		return class.Spec.ControllerName != v1alpha1.GatewayController
+	}
 	switch {
 	case len(classes) > 0 && !slices.ContainsFunc(classes, foreign):
 		// Serin's own gateway reads the policy itself.
