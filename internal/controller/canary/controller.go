@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime/debug"
 	"sync"
 	"time"
 
@@ -44,6 +45,7 @@ const (
 	firstRetry, lastRetry = 20 * time.Millisecond, 10 * time.Second
 	// conflictRetry is a fallback: the write that won wakes the Canary sooner.
 	conflictRetry = time.Second
+	lullLength    = 10 * time.Second
 )
 
 // sharedKinds are read by many Canaries at once, and for their spec alone.
@@ -75,6 +77,8 @@ type reconciler struct {
 	commands client.Reader
 	recorder events.EventRecorder
 	budgets  budgets
+	// lull hands a burst's memory back, which the runtime takes minutes to do once idle.
+	lull *time.Timer
 
 	mu       sync.Mutex
 	memories map[client.ObjectKey]*memory
@@ -97,7 +101,7 @@ type memory struct {
 func Setup(ctx context.Context, mgr ctrl.Manager, options Options) error {
 	r := &reconciler{
 		Options: options, local: options.Cluster.NewTracker(sharedKinds...), commands: mgr.GetCache(),
-		budgets:  newBudgets(),
+		budgets: newBudgets(), lull: time.AfterFunc(lullLength, debug.FreeOSMemory),
 		recorder: mgr.GetEventRecorder(kube.Manager), memories: map[client.ObjectKey]*memory{},
 	}
 	if err := mgr.GetFieldIndexer().IndexField(ctx, &v1alpha1.CanaryCommand{}, byCanary, canaryOf); err != nil {
@@ -139,6 +143,7 @@ type pass struct {
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+	r.lull.Reset(lullLength)
 	p := &pass{reconciler: r, memory: r.remember(request.NamespacedName), key: request.NamespacedName}
 	p.local = r.local.Open(p.key).Steady()
 	defer p.local.Close()
