@@ -191,6 +191,8 @@ func (m *machine) clearToAdvance() bool {
 	case m.awaitCanary():
 	case !m.trafficApplied():
 		m.awaitRoute()
+	case release.Step == 0 && !m.reached(m.obs.Turn):
+		m.doing = "waiting for its turn, since many releases began at once"
 	case release.RollbackDueAt != nil && m.spec.Hooks[v1beta1.HookRollback] && !release.RollbackDueAt.After(m.now):
 		m.doing = "asking the rollback hooks"
 	default:

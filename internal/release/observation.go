@@ -36,6 +36,8 @@ type Observation struct {
 	Command *Command
 	// Nonce is a random number, for cookies.
 	Nonce uint64
+	// Turn is the earliest time for the first step.
+	Turn time.Time
 }
 
 // Scaling is how a kind of workload changes its size.

@@ -89,3 +89,16 @@ func TestOnlyWhatCanBeLostIsDrafted(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyTheFirstStepWaitsForItsTurn(t *testing.T) {
+	now := time.Unix(100, 0)
+	for step, want := range []bool{false, true} {
+		canary := Pods{Exists: true, Revision: "b", Desired: 1, Running: 1, Available: 1, Observed: true, Ready: true, Paused: true}
+		m := &machine{now: now, status: statusAt(v1beta1.StageScaling, 0, "")}
+		m.obs.Target, m.obs.Primary, m.obs.Stored, m.obs.Turn = canary, canary, []v1beta1.Revision{"b"}, now.Add(time.Second)
+		m.status.Release.Step, m.status.Release.Revision, m.status.Traffic.AppliedAt = int32(step), "b", stamp(now)
+		if clear := m.clearToAdvance(); clear != want || m.wake.Equal(m.obs.Turn) == want {
+			t.Errorf("after step %d it may advance: %t (%s), and wakes at %v", step, clear, m.doing, m.wake)
+		}
+	}
+}

@@ -63,6 +63,7 @@ func BenchmarkReleases(b *testing.B) {
 		if len(late) != n*(steps-1) {
 			r.Fatalf("%d steps were timed, want %d", len(late), n*(steps-1))
 		}
+		r.ReportMetric(timetable.lastRouted("10").Sub(began).Seconds(), "s-to-last-first-step")
 		r.ReportMetric(quantile(late, 0.5), "s-late-median")
 		r.ReportMetric(quantile(late, 0.99), "s-late-p99")
 		r.ReportMetric(quantile(late, 1), "s-late-worst")
@@ -126,6 +127,17 @@ func (r *rig) newTimetable() *timetable {
 		note(t.routed, weightOf{obj.GetName(), canaryWeight(obj)}, time.Now())
 	})
 	return t
+}
+
+func (t *timetable) lastRouted(weight string) (last time.Time) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for key, at := range t.routed {
+		if key.weight == weight && at.After(last) {
+			last = at
+		}
+	}
+	return last
 }
 
 func (t *timetable) lateness() (late []time.Duration) {

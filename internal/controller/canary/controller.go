@@ -95,6 +95,7 @@ type memory struct {
 	// draft is a status that is not stored yet, since draftedAt.
 	draft     *release.Draft
 	draftedAt time.Time
+	booked    startTurn
 }
 
 // Setup adds the reconciler to a manager.

@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strings"
+	"time"
 
 	discoveryv1 "k8s.io/api/discovery/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -57,7 +58,7 @@ func (s *scene) note(err error) error {
 func (p *pass) observe(ctx context.Context) (*scene, error) {
 	s := &scene{}
 	s.Results, s.Refusal, s.Restored = p.calls.results(), p.refusal, p.restored
-	s.Evidence = p.feed.evidence()
+	s.Evidence, s.Turn = p.feed.evidence(), p.turn(time.Now())
 	s.Nonce = rand.Uint64() //nolint:gosec // It makes cookies differ, and guards nothing.
 	if fault := p.canary.Spec.Malformed; fault != "" {
 		s.HandsOff, s.Problem = true, &problem.Problem{Reason: problem.InvalidSpec, Message: fault}

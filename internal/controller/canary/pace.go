@@ -25,16 +25,37 @@ const (
 	// feedsAtOnce is how many releases read the controller's Prometheus at a time.
 	// All fall due together, just after each scrape.
 	feedsAtOnce = 4
+	// Releases that take their first step together have all later checks due
+	// together. So the first steps are spread, while waiting still harms nobody.
+	startRate  rate.Limit = 9
+	startBurst            = 10
 )
 
 // budgets are shared by all Canaries.
 type budgets struct {
-	writes, looks *rate.Limiter
-	turns         chan struct{}
+	writes, looks, starts *rate.Limiter
+	turns                 chan struct{}
 }
 
 func newBudgets() budgets {
-	return budgets{rate.NewLimiter(freshWrites, freshBurst), rate.NewLimiter(freshLooks, freshBurst), make(chan struct{}, feedsAtOnce)}
+	return budgets{
+		writes: rate.NewLimiter(freshWrites, freshBurst), looks: rate.NewLimiter(freshLooks, freshBurst),
+		starts: rate.NewLimiter(startRate, startBurst), turns: make(chan struct{}, feedsAtOnce),
+	}
+}
+
+// startTurn is when a release may take its first step.
+type startTurn struct {
+	release int32
+	at      time.Time
+}
+
+// turn books one turn for each release, as soon as it begins, so that it passes while the pods start.
+func (p *pass) turn(now time.Time) time.Time {
+	if current := p.canary.Status.Release; current != nil && current.Step == 0 && current.Number != p.booked.release {
+		p.booked = startTurn{current.Number, now.Add(p.budgets.starts.ReserveN(now, 1).DelayFrom(now))}
+	}
+	return p.booked.at
 }
 
 const urgent = kube.Priority(release.Retreating)

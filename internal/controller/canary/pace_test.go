@@ -48,3 +48,20 @@ func TestADraftIsCarriedOnAndStoredInTime(t *testing.T) {
 		t.Errorf("after another's write the pass starts from %q", from)
 	}
 }
+
+func TestReleasesThatBeginTogetherGetTurnsApart(t *testing.T) {
+	now, shared := time.Unix(1000, 0), &reconciler{budgets: newBudgets()}
+	var waits []time.Duration
+	for range startBurst + int(startRate) {
+		p := &pass{reconciler: shared, memory: &memory{}, canary: &v1beta1.Canary{Status: saying("")}}
+		if adoption := p.turn(now); !adoption.IsZero() {
+			t.Fatalf("an adoption has a turn, at %v", adoption)
+		}
+		p.canary.Status.Release.Number = 1
+		p.turn(now)
+		waits = append(waits, p.turn(now).Sub(now).Round(time.Millisecond))
+	}
+	if waits[startBurst-1] != 0 || waits[len(waits)-1] != time.Second {
+		t.Errorf("the waits are %v, want none within the burst and a second for the last", waits)
+	}
+}
