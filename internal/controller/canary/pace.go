@@ -27,8 +27,7 @@ const (
 	feedsAtOnce = 4
 	// Releases that take their first step together have all later checks due
 	// together. So the first steps are spread, while waiting still harms nobody.
-	startRate  rate.Limit = 9
-	startBurst            = 10
+	startRate, startBurst = 9, 10
 )
 
 // budgets are shared by all Canaries.

@@ -52,7 +52,7 @@ func TestADraftIsCarriedOnAndStoredInTime(t *testing.T) {
 func TestReleasesThatBeginTogetherGetTurnsApart(t *testing.T) {
 	now, shared := time.Unix(1000, 0), &reconciler{budgets: newBudgets()}
 	var waits []time.Duration
-	for range startBurst + int(startRate) {
+	for range startBurst + startRate {
 		p := &pass{reconciler: shared, memory: &memory{}, canary: &v1beta1.Canary{Status: saying("")}}
 		if adoption := p.turn(now); !adoption.IsZero() {
 			t.Fatalf("an adoption has a turn, at %v", adoption)
