@@ -10,6 +10,8 @@ generate:
 
 # PACKAGES narrows the run: make lint PACKAGES=./internal/judge/...
 PACKAGES ?= ./...
+# Cached findings hold the path of the checkout that made them, which the path rules of another would miss.
+lint: export GOLANGCI_LINT_CACHE = $(CURDIR)/bin/lint-cache$(CURDIR)
 lint:
 	go run ./test/lab/tool golangci-lint run $(PACKAGES)
 
