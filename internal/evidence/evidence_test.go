@@ -21,6 +21,7 @@ import (
 	"github.com/serin-dev/serin/internal/judge"
 	"github.com/serin-dev/serin/internal/metrics/builtin"
 	"github.com/serin-dev/serin/internal/metrics/catalog"
+	"github.com/serin-dev/serin/internal/metrics/source"
 )
 
 func at(second int64) time.Time { return time.Unix(second, 0) }
@@ -195,7 +196,7 @@ type recorded string
 
 func (r recorded) Instant(_ context.Context, query string, _ time.Time) (model.Value, error) {
 	if strings.HasPrefix(query, "label_replace") {
-		return model.Vector{{Metric: model.Metric{"serin_set": "1", "status": "200"}}}, nil
+		return model.Vector{{Metric: model.Metric{"serin_cover": "0", "__name__": "http_request_duration_seconds_count", "pod": "old", "status": "200"}}}, nil
 	}
 	var matrix model.Matrix
 	err := json.Unmarshal([]byte("["+r+"]"), &matrix)
@@ -253,6 +254,25 @@ func TestPrometheusSamples(t *testing.T) {
 				t.Errorf("counted %s, %d of them timed, %v; want %s and %d", counted(sum), sum.Canary.Latency.Total(), err, c.want, c.timed)
 			}
 		})
+	}
+}
+
+// narrow is a server whose replies have room for one side's series.
+type narrow struct{ recorded }
+
+func (n narrow) Instant(ctx context.Context, query string, at time.Time) (model.Value, error) {
+	if !strings.HasPrefix(query, "label_replace") && strings.Contains(query, "old|new") {
+		return nil, source.ErrTooLarge
+	}
+	return n.recorded.Instant(ctx, query, at)
+}
+
+func TestPrometheusAsksForEachSideIfBothAreTooLarge(t *testing.T) {
+	server := narrow{recorded(stored("_count", "old", "200", `"values": [[100, "0"], [105, "90"]]`))}
+	p := &Prometheus{Connect: func() (builtin.Querier, error) { return server, nil }}
+	batch, err := p.Read(t.Context(), Query{Plan: testPlan(t, "kubernetes"), After: at(100), Now: at(106)})
+	if got := counted(judge.Sum(batch.Frames)); err != nil || got != "0/0 0/90" || !p.apart {
+		t.Errorf("counted %s, %v", got, err)
 	}
 }
 

@@ -3,11 +3,10 @@ package evidence
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/prometheus/common/model"
@@ -16,6 +15,7 @@ import (
 	"github.com/serin-dev/serin/internal/judge"
 	"github.com/serin-dev/serin/internal/metrics/builtin"
 	"github.com/serin-dev/serin/internal/metrics/catalog"
+	"github.com/serin-dev/serin/internal/metrics/source"
 )
 
 const (
@@ -31,13 +31,15 @@ const (
 
 // Prometheus reads raw samples from a server with Prometheus's HTTP API.
 type Prometheus struct {
-	// Connect is called for each query, so a bad address is an error like any other.
+	// Connect is called for each read, so a bad address is an error like any other.
 	Connect func() (builtin.Querier, error)
 
 	// chosen is the choice that was made for the plan.
 	plan     *Plan
 	chosen   []choice
 	interval time.Duration
+	// apart is set once both roles' series have not fitted one reply.
+	apart bool
 }
 
 // Read implements Source.
@@ -53,14 +55,18 @@ func (p *Prometheus) Read(ctx context.Context, q Query) (Batch, error) {
 	if !q.Began.IsZero() && q.Began.Before(start) && end.Before(q.Began.Add(newPodGrace)) {
 		start = q.Began
 	}
-	span := fmt.Sprintf("[%dms]", max(end.Sub(start), 0).Milliseconds()+lookback.Milliseconds())
+	span := max(end.Sub(start), 0) + lookback
 
+	server, err := p.Connect()
+	if err != nil {
+		return b, err
+	}
 	if q.Plan != p.plan || len(p.chosen) == 0 {
-		if err := p.takeCensus(ctx, q.Plan, span, end); err != nil {
+		if err := p.takeCensus(ctx, server, q.Plan, span, end); err != nil {
 			return b, err
 		}
 	}
-	targets, err := p.readTargets(ctx, span, end)
+	targets, err := p.readTargets(ctx, server, span, end)
 	if err != nil {
 		return b, err
 	}
@@ -96,70 +102,64 @@ func (p *Prometheus) nextLook(through, now time.Time) time.Time {
 	return through.Add(p.interval + commitDelay)
 }
 
-// takeCensus asks, in one query, which sets have series.
-func (p *Prometheus) takeCensus(ctx context.Context, plan *Plan, span string, at time.Time) error {
-	type candidate struct {
-		set  *set
-		role counter.Role
-	}
-	var candidates []candidate
-	var parts []string
+// takeCensus asks which sets have series.
+func (p *Prometheus) takeCensus(ctx context.Context, server builtin.Querier, plan *Plan, span time.Duration, at time.Time) error {
+	var selectors []catalog.Selector
+	var outcomes []string
 	for _, t := range plan.traffic {
 		for _, s := range t.sets {
-			for _, role := range roles {
-				if side := s.side(role); side.Requests.Name != "" {
-					parts = append(parts, fmt.Sprintf(`label_replace(count by (%s) (last_over_time(%s%s)), "serin_set", "%d", "", "")`,
-						strings.Join(s.OutcomeLabels(), ", "), withNative(side.Requests, side), span, len(candidates)))
-					candidates = append(candidates, candidate{s, role})
-				}
-			}
+			selectors = slices.Concat(selectors, counters(s.Canary), counters(s.Primary))
+			outcomes = append(outcomes, s.OutcomeLabels()...)
 		}
 	}
-	// With no candidates, the query still shows whether the server answers.
-	found, err := ask[model.Vector](ctx, p, cmp.Or(strings.Join(parts, " or "), "vector(0)"), at)
+	slices.Sort(outcomes)
+	census, err := builtin.TakeCensus(ctx, server, selectors, slices.Compact(outcomes), span, at)
 	if err != nil {
 		return err
 	}
-	present := map[candidate]bool{}
-	for _, sample := range found {
-		i, err := strconv.Atoi(string(sample.Metric["serin_set"]))
-		if err == nil && i >= 0 && i < len(candidates) && candidates[i].set.tellsOutcome(sample.Metric) {
-			present[candidates[i]] = true
-		}
-	}
-	p.plan, p.chosen = plan, plan.choose(func(s *set, role counter.Role) bool { return present[candidate{s, role}] })
+	p.plan, p.chosen = plan, plan.choose(func(s *set, role counter.Role) bool {
+		return slices.ContainsFunc(counters(s.side(role)), func(c catalog.Selector) bool { return slices.ContainsFunc(census.Of(c), s.tellsOutcome) })
+	})
 	return nil
 }
 
-// withNative selects a counter and, if it is a histogram's count, that histogram in native form.
-func withNative(s catalog.Selector, side catalog.Series) string {
-	if s.Name != side.Latency.Name+"_count" {
-		return s.String()
+// counters selects a side's requests and, if they are a histogram's count, that histogram in native form.
+func counters(side catalog.Series) []catalog.Selector {
+	switch side.Requests.Name {
+	case "":
+		return nil
+	case side.Latency.Name + "_count":
+		return []catalog.Selector{side.Requests, {Name: side.Latency.Name, Matchers: side.Requests.Matchers}}
 	}
-	return anyOf(s.Matchers, s.Name, side.Latency.Name)
+	return []catalog.Selector{side.Requests}
 }
 
-func anyOf(matchers catalog.Matchers, names ...string) string {
-	name := catalog.Like(model.MetricNameLabel, strings.Join(names, "|"))
-	return catalog.Selector{Matchers: append(catalog.Matchers{name}, matchers...)}.String()
+// selectors lists a set's series for one role.
+func (s *set) selectors(role counter.Role) (all []catalog.Selector) {
+	side := s.side(role)
+	if side.Requests.Name == "" {
+		return nil
+	}
+	all = append(all, side.Requests)
+	if s.failures[role].Name != "" {
+		all = append(all, s.failures[role])
+	}
+	if side.Latency.Name != "" {
+		all = append(all, side.Latency, side.Latency.Suffix("_bucket"))
+	}
+	return all
 }
 
-// selectors lists the PromQL that covers a set's series. The primary's come
-// first: they are not new, so a scrape that is stored between two queries shows
-// as a hole in them.
-func (s *set) selectors() (all []string) {
-	for _, role := range []counter.Role{counter.Primary, counter.Canary} {
-		side := s.side(role)
-		if side.Requests.Name == "" {
-			continue
-		}
-		all = append(all, side.Requests.String())
-		if s.failures[role].Name != "" {
-			all = append(all, s.failures[role].String())
-		}
-		if name := side.Latency.Name; name != "" {
-			all = append(all, anyOf(side.Latency.Matchers, name, name+"_bucket"))
-		}
+// queries returns what to ask for a set, most often one selector. The primary's
+// series come first: they are not new, so a scrape that is stored between two
+// queries shows as a hole in them.
+func (p *Prometheus) queries(s *set) (all []catalog.Selector) {
+	both := slices.Concat(s.selectors(counter.Primary), s.selectors(counter.Canary))
+	if p.apart {
+		return both
+	}
+	for _, cover := range catalog.Covers(both) {
+		all = append(all, cover.Selector)
 	}
 	return all
 }
@@ -170,17 +170,26 @@ type stream struct {
 	samples map[model.Time]value
 }
 
-func (p *Prometheus) readTargets(ctx context.Context, span string, at time.Time) ([]counter.Target, error) {
+func (p *Prometheus) readTargets(ctx context.Context, server builtin.Querier, span time.Duration, at time.Time) ([]counter.Target, error) {
 	byTarget := map[[2]model.LabelValue][]stream{}
 	for _, c := range p.chosen {
-		for _, selector := range c.selectors() {
-			matrix, err := ask[model.Matrix](ctx, p, selector+span, at)
-			if err != nil {
+		for _, selector := range p.queries(c.set) {
+			answer, err := server.Instant(ctx, fmt.Sprintf("%s[%dms]", selector, span.Milliseconds()), at)
+			if errors.Is(err, source.ErrTooLarge) && !p.apart {
+				p.apart = true
+				return p.readTargets(ctx, server, span, at)
+			} else if err != nil {
 				return nil, err
 			}
+			matrix, ok := answer.(model.Matrix)
+			if !ok {
+				return nil, fmt.Errorf("the answer is a %s, not a matrix", answer.Type())
+			}
 			for _, series := range matrix {
-				target := [2]model.LabelValue{series.Metric[model.JobLabel], series.Metric[model.InstanceLabel]}
-				byTarget[target] = append(byTarget[target], stream{c.uses(series.Metric), samplesOf(series)})
+				if uses := c.uses(series.Metric); len(uses) > 0 {
+					target := [2]model.LabelValue{series.Metric[model.JobLabel], series.Metric[model.InstanceLabel]}
+					byTarget[target] = append(byTarget[target], stream{uses, samplesOf(series)})
+				}
 			}
 		}
 	}
@@ -247,20 +256,4 @@ func countNewPodsFromZero(targets []counter.Target, began time.Time, interval ti
 			targets[i] = slices.Insert(t, 0, counter.Scrape{At: t[0].At.Add(-interval)})
 		}
 	}
-}
-
-func ask[T model.Value](ctx context.Context, p *Prometheus, query string, at time.Time) (result T, err error) {
-	server, err := p.Connect()
-	if err != nil {
-		return result, err
-	}
-	answer, err := server.Instant(ctx, query, at)
-	if err != nil {
-		return result, err
-	}
-	result, ok := answer.(T)
-	if !ok {
-		return result, fmt.Errorf("the answer is a %s, not a %s", answer.Type(), result.Type())
-	}
-	return result, nil
 }

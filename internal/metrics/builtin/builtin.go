@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -35,11 +34,11 @@ func Read(ctx context.Context, q Querier, name string, traffics []catalog.Traffi
 	if w.End.Sub(w.Start) < time.Millisecond {
 		return release.Reading{}, nil
 	}
-	r := &reader{querier: q, window: w, latency: name == v1beta1.MetricDuration, present: map[string]bool{}}
+	r := &reader{querier: q, window: w, latency: name == v1beta1.MetricDuration}
 	if err := r.takeCensus(ctx, traffics); err != nil {
 		return release.Reading{}, err
 	}
-	if len(r.present) == 0 {
+	if len(r.census) == 0 {
 		return release.Reading{Note: r.missing(traffics)}, ErrNoSeries
 	}
 	findings := make([]finding, len(traffics))
@@ -56,8 +55,7 @@ type reader struct {
 	querier Querier
 	window  Window
 	latency bool
-	// present holds the selectors that have samples in the window.
-	present map[string]bool
+	census  Census
 }
 
 // selector picks the series that this check reads of one side.
@@ -71,27 +69,21 @@ func (r *reader) selector(s catalog.Series) catalog.Selector {
 	return s.Latency.Suffix("_bucket")
 }
 
-func (r *reader) has(s catalog.Series) bool { return r.present[r.selector(s).String()] }
+func (r *reader) has(s catalog.Series) bool { return r.census.Of(r.selector(s)) != nil }
 
-func (r *reader) takeCensus(ctx context.Context, traffics []catalog.Traffic) error {
-	var selectors []string
+func (r *reader) takeCensus(ctx context.Context, traffics []catalog.Traffic) (err error) {
+	var selectors []catalog.Selector
 	for _, t := range traffics {
 		for _, set := range t.Sets {
 			for _, side := range []catalog.Series{set.Canary, set.Primary} {
-				if s := r.selector(side); s.Name != "" && !slices.Contains(selectors, s.String()) {
-					selectors = append(selectors, s.String())
+				if s := r.selector(side); s.Name != "" {
+					selectors = append(selectors, s)
 				}
 			}
 		}
 	}
-	if len(selectors) == 0 {
-		return nil
-	}
-	found, err := r.vector(ctx, r.window.census(selectors))
-	for _, sample := range found {
-		if i, err := strconv.Atoi(string(sample.Metric["i"])); err == nil && i >= 0 && i < len(selectors) {
-			r.present[selectors[i]] = true
-		}
+	if len(selectors) > 0 {
+		r.census, err = TakeCensus(ctx, r.querier, selectors, nil, r.window.End.Sub(r.window.Start), r.window.End)
 	}
 	return err
 }
@@ -163,14 +155,16 @@ var errNoOutcome = errors.New("the series do not say how requests ended")
 
 // measure returns the canary's value, or NaN if it had no requests.
 func (r *reader) measure(ctx context.Context, set catalog.Set) (float64, error) {
+	canary, found := set.Canary, r.census.Of(r.selector(set.Canary))
+	canary.Requests, canary.Latency = canary.Requests.Pinned(found), canary.Latency.Pinned(found)
 	if r.latency {
-		samples, err := r.vector(ctx, r.window.latency(set.Canary, set.Own))
+		samples, err := counts(ctx, r.querier, r.window.latency(canary, set.Own), r.window.End)
 		if len(samples) == 0 {
 			return math.NaN(), err
 		}
 		return float64(samples[0].Value) * float64(set.Canary.Unit/time.Millisecond), nil
 	}
-	samples, err := r.vector(ctx, r.window.grown(set.Canary.Requests, set.Own, set.OutcomeLabels()...))
+	samples, err := counts(ctx, r.querier, r.window.grown(canary.Requests, set.Own, set.OutcomeLabels()...), r.window.End)
 	if err == nil && len(samples) == 1 && len(samples[0].Metric) == 0 {
 		return 0, errNoOutcome
 	}
@@ -184,8 +178,9 @@ func (r *reader) measure(ctx context.Context, set catalog.Set) (float64, error) 
 	return 100 * good / all, err
 }
 
-func (r *reader) vector(ctx context.Context, query string) (model.Vector, error) {
-	value, err := r.querier.Instant(ctx, query, r.window.End)
+// counts evaluates a query that gives counts or durations.
+func counts(ctx context.Context, q Querier, query string, at time.Time) (model.Vector, error) {
+	value, err := q.Instant(ctx, query, at)
 	if err != nil {
 		return nil, err
 	}
@@ -193,7 +188,7 @@ func (r *reader) vector(ctx context.Context, query string) (model.Vector, error)
 	if !ok {
 		return nil, fmt.Errorf("Prometheus answered with a %s, not a vector", value.Type())
 	}
-	// Each query gives a count or a duration. -7 good requests of -7 would be 100%.
+	// -7 good requests of -7 would be 100%.
 	const rounding = 1e-6
 	for _, sample := range vector {
 		if value := float64(sample.Value); value < -rounding || math.IsInf(value, 0) {

@@ -18,8 +18,7 @@ func (c constant) Instant(context.Context, string, time.Time) (model.Value, erro
 
 func TestAnImpossibleCountIsABrokenSource(t *testing.T) {
 	for value, broken := range map[float64]bool{7: false, 0: false, -1e-9: false, -7: true, math.Inf(1): true} {
-		r := &reader{querier: constant(value)}
-		if _, err := r.vector(t.Context(), "count"); (err != nil) != broken {
+		if _, err := counts(t.Context(), constant(value), "count", time.Time{}); (err != nil) != broken {
 			t.Errorf("%v: got %v", value, err)
 		}
 	}

@@ -60,12 +60,3 @@ func (w Window) latency(s catalog.Series, own bool) string {
 	}
 	return "histogram_quantile(0.99, " + w.grown(s.Latency.Suffix("_bucket"), own, "le") + ")"
 }
-
-// census is the PromQL that says which selectors have series, by their index in the label "i".
-func (w Window) census(selectors []string) string {
-	parts := make([]string, len(selectors))
-	for i, s := range selectors {
-		parts[i] = fmt.Sprintf(`label_replace(count(count_over_time(%s[%s])), "i", "%d", "", "")`, s, w.length(), i)
-	}
-	return strings.Join(parts, " or ")
-}

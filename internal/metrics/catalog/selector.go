@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"weak"
 
 	"github.com/prometheus/common/model"
 )
@@ -14,8 +15,8 @@ import (
 type Matcher struct {
 	label, value string
 	negated      bool
-	// pattern is compiled on first use, because most Matchers are only printed.
-	pattern func() *regexp.Regexp
+	// pattern is set if value is one. Most Matchers are only printed, so it is compiled on use.
+	pattern *program
 }
 
 // Is matches a label that equals value.
@@ -24,8 +25,30 @@ func Is(label, value string) Matcher { return Matcher{label: label, value: value
 // Like matches a label whose whole value fits a regular expression. Matches panics
 // on an invalid one, so users' text must be checked or quoted first.
 func Like(label, pattern string) Matcher {
-	compile := func() *regexp.Regexp { return regexp.MustCompile("^(?s:" + pattern + ")$") }
-	return Matcher{label: label, value: pattern, pattern: sync.OnceValue(compile)}
+	return Matcher{label: label, value: pattern, pattern: &program{}}
+}
+
+// program is a compiled pattern. It lasts until the next collection, since a
+// release holds dozens that take 5 KB each and are used once a minute.
+type program struct {
+	mu   sync.Mutex
+	last weak.Pointer[regexp.Regexp]
+}
+
+func (p *program) fits(pattern, value string) bool {
+	p.mu.Lock()
+	prefix := p.last.Value()
+	p.mu.Unlock()
+	if prefix == nil {
+		// With a closing anchor, regexp would build tables that take several times as long.
+		prefix = regexp.MustCompile("^(?s:" + pattern + ")")
+		prefix.Longest()
+		p.mu.Lock()
+		p.last = weak.Make(prefix)
+		p.mu.Unlock()
+	}
+	found := prefix.FindStringIndex(value)
+	return found != nil && found[1] == len(value)
 }
 
 // Not returns the opposite condition.
@@ -41,9 +64,13 @@ func (m Matcher) Label() string { return m.label }
 func (m Matcher) Matches(series model.Metric) bool {
 	value := string(series[model.LabelName(m.label)])
 	if m.pattern != nil {
-		return m.pattern().MatchString(value) != m.negated
+		return m.pattern.fits(m.value, value) != m.negated
 	}
 	return (value == m.value) != m.negated
+}
+
+func (m Matcher) equal(other Matcher) bool {
+	return m.label == other.label && m.value == other.value && m.negated == other.negated && (m.pattern == nil) == (other.pattern == nil)
 }
 
 // String returns the condition in PromQL, whose strings are quoted as Go's are.
@@ -82,6 +109,23 @@ func (s Selector) Suffix(suffix string) Selector { return Selector{s.Name + suff
 // Matches reports whether a series, with its __name__ label, is selected.
 func (s Selector) Matches(series model.Metric) bool {
 	return string(series[model.MetricNameLabel]) == s.Name && s.Matchers.Matches(series)
+}
+
+// Pinned replaces each pattern by the value that all the series have for its
+// label, where there is one. A server compiles a pattern anew at each use.
+func (s Selector) Pinned(series []model.Metric) Selector {
+	if len(series) == 0 {
+		return s
+	}
+	s.Matchers = slices.Clone(s.Matchers)
+	for i, m := range s.Matchers {
+		label := model.LabelName(m.label)
+		value := series[0][label]
+		if m.pattern != nil && value != "" && !slices.ContainsFunc(series, func(other model.Metric) bool { return other[label] != value }) {
+			s.Matchers[i] = Is(m.label, string(value))
+		}
+	}
+	return s
 }
 
 // String returns the selector in PromQL.
