@@ -5,9 +5,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
-	"sync"
 	"unique"
-	"weak"
 
 	"github.com/golang/snappy"
 	corev1 "k8s.io/api/core/v1"
@@ -33,10 +31,6 @@ type packed struct {
 	tags   []tag
 	goType reflect.Type
 	data   []byte
-
-	// unpacked lasts until the next collection, which spans the several reads of a reconcile.
-	mu       sync.Mutex
-	unpacked weak.Pointer[unstructured.Unstructured]
 }
 
 var blank = &metav1.ObjectMeta{}
@@ -143,19 +137,7 @@ func (p *packed) GetDeletionTimestamp() *metav1.Time { return p.unpack().GetDele
 func (p *packed) GetObjectKind() schema.ObjectKind { return schema.EmptyObjectKind }
 
 // DeepCopyObject returns the object that was packed.
-func (p *packed) DeepCopyObject() runtime.Object {
-	if p.goType != reflect.TypeFor[unstructured.Unstructured]() {
-		return p.unpack()
-	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	obj := p.unpacked.Value()
-	if obj == nil {
-		obj = p.unpack().(*unstructured.Unstructured)
-		p.unpacked = weak.Make(obj)
-	}
-	return obj.DeepCopy()
-}
+func (p *packed) DeepCopyObject() runtime.Object { return p.unpack() }
 
 func (p *packed) unpack() client.Object {
 	obj := reflect.New(p.goType).Interface().(client.Object)

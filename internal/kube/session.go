@@ -5,7 +5,6 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -39,9 +38,9 @@ func (t *Tracker) Open(owner client.ObjectKey) *Session {
 	return &Session{Cluster: t.cluster, tracker: t, owner: owner, reads: map[ref]labels.Selector{}}
 }
 
-// Steady makes each Get of a typed object give what the first gave, without a
-// copy. It is for planners, which read the same Services dozens of times and
-// edit only their own copies, not for a reconcile that reads after it has written.
+// Steady makes each Get of an object give what the first gave, without a copy.
+// It is for planners, which read the same objects dozens of times and edit only
+// their own copies, not for a reconcile that reads after it has written.
 func (s *Session) Steady() *Session {
 	s.answers = map[asked]answer{}
 	return s
@@ -59,8 +58,7 @@ func (s *Session) Forget() { clear(s.reads) }
 // Get implements client.Reader. An object outside the watched namespace is
 // not found, and a kind that is not installed gives a problem.MissingCRD.
 func (s *Session) Get(ctx context.Context, key client.ObjectKey, obj client.Object, _ ...client.GetOption) error {
-	// Routers build their objects out of the unstructured ones that they read.
-	if _, loose := obj.(*unstructured.Unstructured); loose || s.answers == nil {
+	if s.answers == nil {
 		return s.read(ctx, key, obj)
 	}
 	question := asked{formOf(obj), key}

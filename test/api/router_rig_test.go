@@ -230,7 +230,7 @@ func (r *routerRig) router() (router.Router, router.Input) {
 	r.t.Helper()
 	found, err := registry.For(string(r.canary.Spec.Provider), r.options)
 	lab.Must(r.t, err)
-	return found, router.Input{Canary: r.canary, SelectorLabel: "app", Local: r.local, Mesh: r.mesh}
+	return found, router.Input{Canary: r.canary, SelectorLabel: "app", Local: lender{r.local, r.t}, Mesh: lender{r.mesh, r.t}}
 }
 
 func (r *routerRig) abilities() (release.Abilities, error) {

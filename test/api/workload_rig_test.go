@@ -114,7 +114,7 @@ func (r *workloadRig) create(manifest string) {
 
 func (r *workloadRig) state() release.Workloads {
 	r.Helper()
-	snapshot, err := workload.Observe(r.Context(), r.api.Live, r.canary, workloadOptions)
+	snapshot, err := workload.Observe(r.Context(), lender{r.api.Live, r}, r.canary, workloadOptions)
 	lab.Must(r, err)
 	return snapshot.State
 }
@@ -122,7 +122,7 @@ func (r *workloadRig) state() release.Workloads {
 // pass observes, plans and commits once, and returns the changes and the first problem.
 func (r *workloadRig) pass(want release.WorkloadWant) ([]kube.Change, *problem.Problem) {
 	r.Helper()
-	snapshot, err := workload.Observe(r.Context(), r.api.Live, r.canary, workloadOptions)
+	snapshot, err := workload.Observe(r.Context(), lender{r.api.Live, r}, r.canary, workloadOptions)
 	if snapshot == nil {
 		r.Fatal(err)
 	}

@@ -50,7 +50,7 @@ func (product) Render(ctx context.Context, in router.Input, refs []routing.Ref, 
 	if source == nil {
 		return routing.Rendering{}, problem.New(routing.MissingRoute, "spec.routeRef: ApisixRoute %s does not exist: create it", c.Spec.RouteRef.Name)
 	}
-	rules, err := split(c, routing.Items(source.Object, "spec", "http"), traffic.Weight)
+	rules, err := split(c, routing.Items(source.DeepCopy().Object, "spec", "http"), traffic.Weight)
 	if err != nil {
 		return routing.Rendering{}, err
 	}
