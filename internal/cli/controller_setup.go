@@ -37,7 +37,7 @@ func addReconcilers(ctx context.Context, mgr ctrl.Manager, flags *controllerFlag
 	if err != nil {
 		return nil, err
 	}
-	options, err := canaryOptions(mgr, local, flags, lock)
+	options, err := canaryOptions(ctx, mgr, local, flags, lock)
 	if err != nil {
 		return nil, err
 	}
@@ -59,7 +59,7 @@ func addReconcilers(ctx context.Context, mgr ctrl.Manager, flags *controllerFlag
 	}, nil
 }
 
-func canaryOptions(mgr ctrl.Manager, local *kube.Cluster, flags *controllerFlags, lock *lease.Lock) (canary.Options, error) {
+func canaryOptions(ctx context.Context, mgr ctrl.Manager, local *kube.Cluster, flags *controllerFlags, lock *lease.Lock) (canary.Options, error) {
 	guard, err := outbound.NewGuard(flags.outboundAllow)
 	if err != nil {
 		return canary.Options{}, fmt.Errorf("-outbound-allow: %w", err)
@@ -75,10 +75,13 @@ func canaryOptions(mgr ctrl.Manager, local *kube.Cluster, flags *controllerFlags
 	}
 	// With one namespace watched, nothing outside it is used either.
 	confined := flags.router.NoCrossNamespaceRefs || flags.namespace != ""
-	recorder := mgr.GetEventRecorder(kube.Manager)
+	recorder, err := local.NewRecorder(ctx)
+	if err != nil {
+		return canary.Options{}, err
+	}
 	options := canary.Options{
 		Cluster: local, Mesh: mesh, Shard: flags.shard, Workers: max(flags.workers, minWorkers),
-		Provider: flags.provider, Workload: flags.workload, Router: flags.router, Lease: lock,
+		Provider: flags.provider, Workload: flags.workload, Router: flags.router, Lease: lock, Recorder: recorder,
 		Hooks: &hook.Caller{Guard: guard, Secrets: secrets},
 		Checker: check.New(check.Options{
 			MetricsServer: flags.metricsServer, MeshProvider: flags.provider,

@@ -25,3 +25,8 @@ func Run(ctx context.Context, work func() error) (err error) {
 	}()
 	return work()
 }
+
+// Go does work in a goroutine of its own. A panic there is only logged.
+func Go(ctx context.Context, work func(context.Context)) {
+	go Run(ctx, func() error { work(ctx); return nil }) //nolint:errcheck // Run has logged it.
+}

@@ -2,28 +2,58 @@ package release
 
 import (
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 
 	"github.com/serin-dev/serin/api/flagger/v1beta1"
 )
 
-// Draft is a status that a busy controller holds instead of storing it.
+// draftLife is the longest that a status goes unstored.
+const draftLife = time.Minute
+
+// Draft is a status that a busy controller holds instead of storing it. Its
+// methods take nil for none.
 type Draft struct {
-	// Over is the stored status that it continues.
-	Over, Status v1beta1.CanaryStatus
+	// over is the stored status that it continues.
+	over, status v1beta1.CanaryStatus
+	since        time.Time
 }
 
-// Continues reports whether the next Decision can start from d, which may be nil.
-func (d *Draft) Continues(stored v1beta1.CanaryStatus) bool {
-	return d != nil && equality.Semantic.DeepEqual(&d.Over, &stored)
+func (d *Draft) continues(stored v1beta1.CanaryStatus) bool {
+	return d != nil && equality.Semantic.DeepEqual(&d.over, &stored)
 }
 
-// MayDraft reports whether the Decision can be acted on without storing its
+// Resume returns the status that the next Decision starts from.
+func (d *Draft) Resume(stored v1beta1.CanaryStatus) v1beta1.CanaryStatus {
+	if d.continues(stored) {
+		return *d.status.DeepCopy()
+	}
+	return stored
+}
+
+// Next returns the Draft that follows a Decision. It leaves Changed set only
+// if the status is to be stored now, and otherwise asks to wake in time for that.
+func (d *Draft) Next(stored v1beta1.CanaryStatus, decision *Decision, busy bool, now time.Time) *Draft {
+	since := now
+	if d.continues(stored) {
+		since, decision.Changed = d.since, true
+	}
+	due := since.Add(draftLife)
+	if !decision.Changed || !busy || !now.Before(due) || !decision.mayDraft(stored) {
+		return nil
+	}
+	if decision.Changed = false; decision.Wake.IsZero() || due.Before(decision.Wake) {
+		decision.Wake = due
+	}
+	return &Draft{over: stored, status: *decision.Status.DeepCopy(), since: since}
+}
+
+// mayDraft reports whether the Decision can be acted on without storing its
 // status. That is so if losing it could only make the release wait longer: it
 // differs from the stored one in wording, in the start of a wait, or in the
 // judge's counts under the same verdict.
-func (d Decision) MayDraft(stored v1beta1.CanaryStatus) bool {
+func (d Decision) mayDraft(stored v1beta1.CanaryStatus) bool {
 	if len(d.Events) > 0 || stored.Release == nil || d.Status.Release == nil {
 		return false
 	}

@@ -81,11 +81,39 @@ func TestOnlyWhatCanBeLostIsDrafted(t *testing.T) {
 		"a generation":      {func(_, s *status) { s.ObservedGeneration++ }, false},
 	} {
 		stored, next := statusAt(v1beta1.StageAnalysing, 20, ""), statusAt(v1beta1.StageAnalysing, 20, "")
-		if c.edit(&stored, &next); (Decision{Status: next}).MayDraft(stored) != c.drafted {
+		if c.edit(&stored, &next); (Decision{Status: next}).mayDraft(stored) != c.drafted {
 			t.Errorf("%s may be drafted: %t, want %t", change, !c.drafted, c.drafted)
 		}
-		if (Decision{Status: next, Events: []Event{{}}}).MayDraft(stored) {
+		if (Decision{Status: next, Events: []Event{{}}}).mayDraft(stored) {
 			t.Errorf("%s may be drafted though it has an event, which a kill would repeat", change)
+		}
+	}
+}
+
+func TestADraftIsCarriedOnAndStoredInTime(t *testing.T) {
+	saying := func(message string) v1beta1.CanaryStatus {
+		status := statusAt(v1beta1.StageAnalysing, 20, "")
+		status.Conditions[0].Message = message
+		return status
+	}
+	now, stored := time.Unix(1000, 0), saying("stored")
+	first := Decision{Status: saying("draft"), Changed: true}
+	draft := (*Draft)(nil).Next(stored, &first, true, now)
+	if first.Changed || !first.Wake.Equal(now.Add(draftLife)) {
+		t.Errorf("while busy, a change is stored (%t) or offered again at %v", first.Changed, first.Wake)
+	}
+	for over, want := range map[string]string{"stored": "draft", "another replica's": "another replica's"} {
+		if got := draft.Resume(saying(over)).Conditions[0].Message; got != want {
+			t.Errorf("over %q the next Decision starts from %q", over, got)
+		}
+	}
+	for _, c := range []struct {
+		after        time.Duration
+		busy, stores bool
+	}{{time.Second, true, false}, {time.Second, false, true}, {draftLife, true, true}} {
+		same := Decision{Status: saying("draft")}
+		if next := draft.Next(stored, &same, c.busy, now.Add(c.after)); same.Changed != c.stores || next != nil && !same.Wake.Equal(first.Wake) {
+			t.Errorf("%+v: stored %t, wakes at %v", c, same.Changed, same.Wake)
 		}
 	}
 }

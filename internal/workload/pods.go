@@ -81,7 +81,7 @@ func (p *pods) observeTarget(ctx context.Context, s *Snapshot) error {
 	if err != nil {
 		return err
 	}
-	s.Target = Side{selectorOf(p.target), &known.Spec, known.Annotations}
+	s.Target = Side{selectorOf(p.target), &known.Spec, known.Annotations, p.target.GetResourceVersion()}
 	s.State.Target = p.readiness(p.target, p.canary.Spec.Analysis.CanaryReadyThreshold)
 	s.State.Images = images(at(template, "spec"))
 	s.State.Hash = templateHash(*known, p.isDaemonSet())
@@ -134,7 +134,7 @@ func (p *pods) observePrimary(ctx context.Context, s *Snapshot) error {
 		s.Selector = p.primaryLabel()
 	}
 	p.primaryRefs = references(template)
-	s.Primary = Side{selectorOf(p.primary), pod, stringMap(template, "metadata", "annotations")}
+	s.Primary = Side{selectorOf(p.primary), pod, stringMap(template, "metadata", "annotations"), p.primary.GetResourceVersion()}
 	s.State.Primary = p.readiness(p.primary, p.canary.Spec.Analysis.PrimaryReadyThreshold)
 	s.State.Primary.Revision, err = p.primaryRevision(ctx)
 	return err

@@ -46,6 +46,8 @@ type Side struct {
 	Pod      *corev1.PodSpec
 	// Annotations are those of the pod template.
 	Annotations map[string]string
+	// Version changes whenever the pods do. It is empty for a kind that has no such thing.
+	Version string
 }
 
 // Snapshot is what one reconcile saw of a Canary's workloads.

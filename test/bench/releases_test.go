@@ -63,6 +63,9 @@ func BenchmarkReleases(b *testing.B) {
 		if len(late) != n*(steps-1) {
 			r.Fatalf("%d steps were timed, want %d", len(late), n*(steps-1))
 		}
+		if judged := timetable.judgedAtLastStep(); judged != n {
+			r.Fatalf("%d releases had the judge's evidence at their last step, want %d", judged, n)
+		}
 		r.ReportMetric(timetable.lastRouted("10").Sub(began).Seconds(), "s-to-last-first-step")
 		r.ReportMetric(quantile(late, 0.5), "s-late-median")
 		r.ReportMetric(quantile(late, 0.99), "s-late-p99")
@@ -104,12 +107,14 @@ func canaryWeight(route *unstructured.Unstructured) string {
 type timetable struct {
 	mu          sync.Mutex
 	due, routed map[weightOf]time.Time
+	// judged has the steps at which the judge had compared some traffic.
+	judged map[weightOf]time.Time
 }
 
 type weightOf struct{ name, weight string }
 
 func (r *rig) newTimetable() *timetable {
-	t := &timetable{due: map[weightOf]time.Time{}, routed: map[weightOf]time.Time{}}
+	t := &timetable{due: map[weightOf]time.Time{}, routed: map[weightOf]time.Time{}, judged: map[weightOf]time.Time{}}
 	note := func(times map[weightOf]time.Time, key weightOf, at time.Time) {
 		t.mu.Lock()
 		defer t.mu.Unlock()
@@ -121,6 +126,9 @@ func (r *rig) newTimetable() *timetable {
 		step, _, _ := unstructured.NestedInt64(obj.Object, "status", "release", "step")
 		if start, err := time.Parse(time.RFC3339, text(obj, "status", "release", "stepStartedAt")); err == nil {
 			note(t.due, weightOf{obj.GetName(), fmt.Sprint(10 * (step + 1))}, start.Add(interval))
+		}
+		if windows, _, _ := unstructured.NestedInt64(obj.Object, "status", "judge", "stepWindows"); windows > 0 && text(obj, "status", "release", "stage") != string(v1beta1.StageShifting) {
+			note(t.judged, weightOf{obj.GetName(), fmt.Sprint(10 * step)}, time.Now())
 		}
 	})
 	r.follow(httpRoutes, func(obj *unstructured.Unstructured) {
@@ -138,6 +146,17 @@ func (t *timetable) lastRouted(weight string) (last time.Time) {
 		}
 	}
 	return last
+}
+
+func (t *timetable) judgedAtLastStep() (releases int) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for key := range t.judged {
+		if key.weight == fmt.Sprint(10*steps) {
+			releases++
+		}
+	}
+	return releases
 }
 
 func (t *timetable) lateness() (late []time.Duration) {

@@ -69,6 +69,7 @@ type Verdict struct {
 }
 
 // Release is the progress of an adoption, a release or a hand-back.
+// +structType=atomic
 type Release struct {
 	// Number counts releases. The adoption is 0.
 	Number int32 `json:"number"`

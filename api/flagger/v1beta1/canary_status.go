@@ -146,6 +146,7 @@ func (s *CanaryStatus) Condition(kind ConditionType) *CanaryCondition {
 }
 
 // Revisions names the revisions that matter now.
+// +structType=atomic
 type Revisions struct {
 	// Target is the revision that the target has.
 	// +optional
@@ -177,6 +178,7 @@ type Traffic struct {
 }
 
 // TrafficStatus is the wanted traffic and how far it has got.
+// +structType=atomic
 type TrafficStatus struct {
 	Traffic `json:",inline"`
 	// WrittenAt is when the routes were first seen to hold it.

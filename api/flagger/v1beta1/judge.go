@@ -172,6 +172,7 @@ const (
 )
 
 // JudgeStatus is the judge's verdict and its whole memory.
+// +structType=atomic
 type JudgeStatus struct {
 	// NoEvidence, Undecided, Suspect, Clear, Worse or Broken.
 	Verdict JudgeVerdict `json:"verdict,omitempty"`

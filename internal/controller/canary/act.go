@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"time"
 
@@ -38,8 +39,8 @@ func (p *pass) batch(changes []kube.Change, err error) batch {
 	return batch{cluster: p.local.Cluster, changes: changes, err: err}
 }
 
-func (p *pass) act(ctx context.Context, s *scene, decision release.Decision) error {
-	finalize, err := p.needsFinalizer(ctx, s, decision)
+func (p *pass) act(ctx context.Context, s *scene, decision *release.Decision) error {
+	finalize, err := p.needsFinalizer(ctx, s, *decision)
 	if err != nil {
 		return err
 	}
@@ -49,14 +50,15 @@ func (p *pass) act(ctx context.Context, s *scene, decision release.Decision) err
 			return finalizerErr
 		}
 	}
-	retiring := p.trackRouting(ctx, s, &decision)
-	if p.pace(&decision, time.Now()); decision.Changed {
+	retiring := p.trackRouting(ctx, s, decision)
+	if p.pace(decision, time.Now()); decision.Changed {
 		if err := p.store(ctx, decision.Status); err != nil {
 			return err
 		}
 	}
 	p.announce(ctx, decision.Events)
 	p.Telemetry.Observe(p.canary)
+	p.followPods(s)
 	p.syncFeed(ctx, s)
 	p.syncCalls(ctx, s.spec, decision.Calls)
 	if p.paused = ""; s.Target.Paused && p.canary.Status.Release != nil && p.canary.Status.Phase != v1beta1.PhaseInitializing {
@@ -97,7 +99,7 @@ func (p *pass) plan(ctx context.Context, s *scene, want release.Want) []batch {
 	case want.Apex == release.SideTarget && s.Apex == release.SideTarget:
 		routes, routesErr = s.router.HandBack(ctx, p.routerInput(s))
 	case want.Traffic != nil:
-		routes, routesErr = s.router.Plan(ctx, p.routerInput(s), *want.Traffic)
+		routes, routesErr = p.planRoutes(ctx, s, *want.Traffic)
 	}
 	batches := []batch{{cluster: p.mesh.Cluster, changes: routes.Mesh, err: routesErr}, p.batch(routes.Local, nil)}
 	// The Services go ahead of a roll that may rename their ports.
@@ -108,6 +110,25 @@ func (p *pass) plan(ctx context.Context, s *scene, want release.Want) []batch {
 	workloads := p.batch(s.workloads.Plan(ctx, want.WorkloadWant))
 	workloads.restores = want.Restore
 	return append(batches, workloads)
+}
+
+// routePlan is a router's answer, and all that it depends on within one pass.
+type routePlan struct {
+	traffic v1beta1.Traffic
+	cookies [3]string
+	plan    router.Plan
+	err     error
+}
+
+// planRoutes asks the router again only for other traffic, since that is the dearest part of a pass.
+func (p *pass) planRoutes(ctx context.Context, s *scene, traffic v1beta1.Traffic) (router.Plan, error) {
+	status := &p.canary.Status
+	cookies := [...]string{status.SessionAffinityCookie, status.PrimarySessionAffinityCookie, status.PreviousSessionAffinityCookie}
+	if s.planned == nil || s.planned.cookies != cookies || !reflect.DeepEqual(s.planned.traffic, traffic) {
+		s.planned = &routePlan{traffic: traffic, cookies: cookies}
+		s.planned.plan, s.planned.err = s.router.Plan(ctx, p.routerInput(s), traffic)
+	}
+	return s.planned.plan, s.planned.err
 }
 
 // write commits the batches, and keeps what the next decision must know of that.

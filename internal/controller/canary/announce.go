@@ -9,6 +9,7 @@ import (
 
 	"github.com/serin-dev/serin/api/flagger/v1beta1"
 	"github.com/serin-dev/serin/internal/alert"
+	"github.com/serin-dev/serin/internal/contain"
 	"github.com/serin-dev/serin/internal/release"
 )
 
@@ -23,10 +24,11 @@ func (p *pass) announce(ctx context.Context, events []release.Event) {
 			kind = corev1.EventTypeWarning
 		}
 		log.FromContext(ctx).Info(message, "reason", reason)
-		p.recorder.Eventf(p.canary, nil, kind, reason, "Release", "%s", message)
+		p.Recorder.Eventf(p.canary, nil, kind, reason, "Release", "%s", message)
 		p.Alerts.Event(p.canary, alert.Event{Type: kind, Reason: reason, Message: message})
 		if event.Reason == release.ReasonInitialized && !p.canary.Spec.SkipAnalysis {
-			go p.probeQueries(context.WithoutCancel(ctx), p.canary.DeepCopy())
+			r, canary := p.reconciler, p.canary.DeepCopy()
+			contain.Go(context.WithoutCancel(ctx), func(ctx context.Context) { r.probeQueries(ctx, canary) })
 		}
 		if event.Alert != "" {
 			p.Alerts.Alert(p.canary, alert.Alert{Severity: v1beta1.Severity(event.Alert), Message: message, Fields: p.fields(event)})

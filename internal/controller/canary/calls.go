@@ -2,21 +2,16 @@ package canary
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"net"
-	"net/http"
-	"runtime/debug"
 	"slices"
 	"sync/atomic"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/wait"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/serin-dev/serin/api/flagger/v1beta1"
+	"github.com/serin-dev/serin/internal/contain"
 	"github.com/serin-dev/serin/internal/hook"
+	"github.com/serin-dev/serin/internal/kube"
 	"github.com/serin-dev/serin/internal/release"
 )
 
@@ -61,33 +56,38 @@ func (p *pass) syncCalls(ctx context.Context, spec release.Spec, wanted []releas
 			p.calls = calls{}
 		}
 		ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
-		started, r, key, canary, feed := &call{cancel: cancel}, p.reconciler, p.key, p.canary.DeepCopy(), p.feed
+		started, r, key, canary := &call{cancel: cancel}, p.reconciler, p.key, p.canary.DeepCopy()
+		of := caller{canary, p.feed, p.describer(canary)}
 		p.calls[want.ID] = started
 		go func() {
 			if r.Lease.Await(ctx) != nil {
 				return
 			}
-			result := r.call(ctx, canary, feed, want)
+			result := release.Result{At: time.Now()}
+			if err := contain.Run(ctx, func() error { result = r.call(ctx, of, want); return nil }); err != nil {
+				result.Message = err.Error()
+			}
 			started.result.Store(&result)
 			r.local.Urge(key, urgentIf(spec.Alarms(want.ID.Hook, result)))
 		}()
 	}
 }
 
-func (r *reconciler) call(ctx context.Context, canary *v1beta1.Canary, feed *feed, want release.Call) (result release.Result) {
-	began := time.Now()
-	defer func() {
-		if cause := recover(); cause != nil {
-			log.FromContext(ctx).Error(fmt.Errorf("%v", cause), "A call panicked", "stack", string(debug.Stack()))
-			result = release.Result{At: began, Message: "an internal error; see the controller's log"}
-		}
-	}()
+// caller is what a call may use of its Canary, from another goroutine.
+type caller struct {
+	canary   *v1beta1.Canary
+	feed     *feed
+	describe describer
+}
+
+func (r *reconciler) call(ctx context.Context, of caller, want release.Call) release.Result {
+	canary, began := of.canary, time.Now()
 	payload := hook.PayloadOf(canary)
 	payload.Phase = want.Phase
 	hooks := *r.Hooks
 	hooks.Secrets = patiently(hooks.Secrets)
 	answer := hooks.Run(ctx, canary, want.ID.Hook, payload)
-	result = release.Result{At: began, Passed: answer.Passed, Hook: answer.Hook.Name, Muted: answer.Hook.MuteAlert}
+	result := release.Result{At: began, Passed: answer.Passed, Hook: answer.Hook.Name, Muted: answer.Hook.MuteAlert}
 	if answer.Err != nil {
 		result.Message = answer.Err.Error()
 	}
@@ -95,7 +95,7 @@ func (r *reconciler) call(ctx context.Context, canary *v1beta1.Canary, feed *fee
 		return result
 	}
 	if result.Passed {
-		result.Readings = r.readMetrics(ctx, canary, feed, want.Since)
+		result.Readings = r.readMetrics(ctx, of, want.Since)
 	}
 	r.Telemetry.ObserveRound(canary.Namespace, canary.Name, time.Since(began))
 	return result
@@ -107,16 +107,8 @@ func patiently(read hook.SecretReader) hook.SecretReader {
 	return func(ctx context.Context, namespace, name string) (data map[string][]byte, err error) {
 		_ = wait.PollUntilContextCancel(ctx, time.Second, true, func(ctx context.Context) (bool, error) {
 			data, err = read(ctx, namespace, name)
-			return !isOutage(err), nil
+			return !kube.IsOutage(err), nil
 		})
 		return data, err
 	}
-}
-
-func isOutage(err error) bool {
-	if status, answered := errors.AsType[*apierrors.StatusError](err); answered {
-		return status.ErrStatus.Code >= http.StatusInternalServerError || status.ErrStatus.Code == http.StatusTooManyRequests
-	}
-	_, unreached := errors.AsType[net.Error](err)
-	return unreached
 }

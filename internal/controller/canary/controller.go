@@ -39,7 +39,7 @@ import (
 
 // +kubebuilder:rbac:groups=flagger.app,resources=canaries,verbs=get;list;watch;patch
 // +kubebuilder:rbac:groups=flagger.app,resources=canaries/status;canaries/finalizers,verbs=update
-// +kubebuilder:rbac:groups=events.k8s.io,resources=events,verbs=create;patch
+// +kubebuilder:rbac:groups=events.k8s.io,resources=events,verbs=create
 
 const (
 	firstRetry, lastRetry = 20 * time.Millisecond, 10 * time.Second
@@ -64,6 +64,7 @@ type Options struct {
 	Router   router.Options
 
 	Lease     *lease.Lock
+	Recorder  events.EventRecorder
 	Hooks     *hook.Caller
 	Checker   *check.Checker
 	Alerts    *alert.Dispatcher
@@ -75,7 +76,6 @@ type reconciler struct {
 	local, mesh *kube.Tracker
 	// commands reads from the cache, by the Canary's name.
 	commands client.Reader
-	recorder events.EventRecorder
 	budgets  budgets
 	// lull hands a burst's memory back, which the runtime takes minutes to do once idle.
 	lull *time.Timer
@@ -91,11 +91,11 @@ type memory struct {
 	feed  *feed
 	writes
 	// paused names the target while Serin has it paused.
-	paused string
-	// draft is a status that is not stored yet, since draftedAt.
-	draft     *release.Draft
-	draftedAt time.Time
-	booked    startTurn
+	paused   string
+	subjects *subjects
+	// draft is a status that is not stored yet.
+	draft  *release.Draft
+	booked startTurn
 }
 
 // Setup adds the reconciler to a manager.
@@ -103,7 +103,7 @@ func Setup(ctx context.Context, mgr ctrl.Manager, options Options) error {
 	r := &reconciler{
 		Options: options, local: options.Cluster.NewTracker(sharedKinds...), commands: mgr.GetCache(),
 		budgets: newBudgets(), lull: time.AfterFunc(lullLength, debug.FreeOSMemory),
-		recorder: mgr.GetEventRecorder(kube.Manager), memories: map[client.ObjectKey]*memory{},
+		memories: map[client.ObjectKey]*memory{},
 	}
 	if err := mgr.GetFieldIndexer().IndexField(ctx, &v1alpha1.CanaryCommand{}, byCanary, canaryOf); err != nil {
 		return fmt.Errorf("watching CanaryCommands: %w", err)
@@ -172,16 +172,16 @@ func (p *pass) run(ctx context.Context) (time.Time, error) {
 	if p.canary == nil || !p.Shard.Matches(labels.Set(p.canary.Labels)) || p.canary.DeletionTimestamp != nil && !hasFinalizer(p.canary) {
 		return time.Time{}, p.forget(ctx)
 	}
-	p.resumeDraft()
+	p.stored, p.canary.Status = p.canary.Status, p.draft.Resume(p.canary.Status)
 	p.rank(priorityOf(p.canary.Status))
 	seen, err := p.observe(ctx)
 	if err != nil {
 		return time.Time{}, err
 	}
-	decision := release.Decide(seen.spec, p.canary.Status, seen.Observation, time.Now())
+	decision := p.decide(seen, time.Now())
 	p.rank(priorityOf(decision.Status))
-	err = p.act(ctx, seen, decision)
-	return p.nextLook(decision.Wake, time.Now()), err
+	err = p.act(ctx, seen, &decision)
+	return decision.Wake, err
 }
 
 func (r *reconciler) remember(key client.ObjectKey) *memory {

@@ -3,13 +3,11 @@ package canary
 import (
 	"context"
 	"fmt"
-	"runtime/debug"
 	"slices"
 	"time"
 
-	"sigs.k8s.io/controller-runtime/pkg/log"
-
 	"github.com/serin-dev/serin/api/flagger/v1beta1"
+	"github.com/serin-dev/serin/internal/contain"
 	"github.com/serin-dev/serin/internal/evidence"
 	"github.com/serin-dev/serin/internal/metrics/builtin"
 	"github.com/serin-dev/serin/internal/metrics/check"
@@ -67,7 +65,7 @@ func (p *pass) syncFeed(ctx context.Context, s *scene) {
 	case p.feed == nil:
 		ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
 		p.feed = &feed{Feed: evidence.NewFeed(p.feedConfig(), want), cancel: cancel, of: key, pods: pods}
-		go runFeed(ctx, p.feed.Feed)
+		contain.Go(ctx, p.feed.Run)
 	default:
 		p.feed.Want(want)
 		if p.feed.pods != pods {
@@ -77,18 +75,9 @@ func (p *pass) syncFeed(ctx context.Context, s *scene) {
 	}
 }
 
-// runFeed keeps a fault in one release's feed from ending every release.
-func runFeed(ctx context.Context, feed *evidence.Feed) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			log.FromContext(ctx).Error(fmt.Errorf("%v", cause), "Reading evidence panicked", "stack", string(debug.Stack()))
-		}
-	}()
-	feed.Run(ctx)
-}
-
 func (p *pass) feedConfig() evidence.Config {
 	r, key, canary := p.reconciler, p.key, p.canary.DeepCopy()
+	describe := p.describer(canary)
 	var keep time.Duration
 	for _, metric := range canary.Spec.Analysis.Metrics {
 		if builtin.Is(metric.Name) {
@@ -97,7 +86,7 @@ func (p *pass) feedConfig() evidence.Config {
 	}
 	var turns chan struct{}
 	if canary.Spec.MetricsServer == "" {
-		turns = r.budgets.turns
+		turns = r.budgets.feeds
 	}
 	return evidence.Config{
 		Source:     canary.Judge().Source,
@@ -106,7 +95,7 @@ func (p *pass) feedConfig() evidence.Config {
 		Wake:       func(news release.Evidence) { r.heed(key, canary.Judge().Mode, news) },
 		Turns:      turns,
 		Plan: func(ctx context.Context, targets bool) (*evidence.Plan, error) {
-			subject, err := check.Describe(ctx, r.Cluster.Live, canary, r.Provider)
+			subject, err := describe(ctx)
 			if err != nil {
 				return nil, err
 			}
@@ -120,8 +109,9 @@ func (p *pass) feedConfig() evidence.Config {
 }
 
 // readMetrics reads one round of metrics. On Scrape, the feed answers the built-in checks.
-func (r *reconciler) readMetrics(ctx context.Context, canary *v1beta1.Canary, feed *feed, since time.Time) []release.Reading {
-	request := check.Request{Canary: canary, Reader: r.Cluster.Live, Since: since}
+func (r *reconciler) readMetrics(ctx context.Context, of caller, since time.Time) []release.Reading {
+	canary, feed := of.canary, of.feed
+	request := check.Request{Canary: canary, Reader: r.Cluster.Live, Since: since, Describe: of.describe}
 	if feed == nil || !usesBuiltIn(canary) {
 		return r.Checker.Read(ctx, request)
 	}

@@ -7,7 +7,6 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strings"
-	"time"
 
 	discoveryv1 "k8s.io/api/discovery/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -38,6 +37,7 @@ type scene struct {
 	workloads *workload.Snapshot
 	services  *service.Snapshot
 	router    router.Router
+	planned   *routePlan
 	// retry is a problem whose end no watch would show.
 	retry error
 }
@@ -58,7 +58,7 @@ func (s *scene) note(err error) error {
 func (p *pass) observe(ctx context.Context) (*scene, error) {
 	s := &scene{}
 	s.Results, s.Refusal, s.Restored = p.calls.results(), p.refusal, p.restored
-	s.Evidence, s.Turn = p.feed.evidence(), p.turn(time.Now())
+	s.Evidence = p.feed.evidence()
 	s.Nonce = rand.Uint64() //nolint:gosec // It makes cookies differ, and guards nothing.
 	if fault := p.canary.Spec.Malformed; fault != "" {
 		s.HandsOff, s.Problem = true, &problem.Problem{Reason: problem.InvalidSpec, Message: fault}
@@ -163,8 +163,12 @@ func (p *pass) observeRoutes(ctx context.Context, s *scene) error {
 	}
 	if p.canary.DeletionTimestamp == nil {
 		if s.Problem == nil {
-			// The plan's faults show when it is made again, to be written.
-			plan, _ := s.router.Plan(ctx, p.routerInput(s), s.spec.Rest)
+			traffic := s.spec.Rest
+			if current := p.canary.Status.Traffic; current != nil {
+				traffic = current.Traffic
+			}
+			// The plan's faults show when it is to be written.
+			plan, _ := p.planRoutes(ctx, s, traffic)
 			s.Warnings = append(s.Warnings, plan.Warnings...)
 		}
 		return nil

@@ -1,27 +1,21 @@
 package canary
 
 import (
-	"context"
 	"time"
 
 	"golang.org/x/time/rate"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/event"
-	"sigs.k8s.io/controller-runtime/pkg/handler"
 
 	"github.com/serin-dev/serin/api/flagger/v1beta1"
-	"github.com/serin-dev/serin/api/serin/v1alpha1"
-	"github.com/serin-dev/serin/internal/kube"
 	"github.com/serin-dev/serin/internal/release"
 )
 
-// Work that only keeps a status fresh has a budget, so that hundreds of releases
-// leave the API server's time to their steps. A few releases never spend it.
 const (
-	freshWrites, freshLooks rate.Limit = 5, 10
-	freshBurst                         = 50
-	// draftLife is the longest that a status goes unstored, and draftRetry when it is offered again.
-	draftLife, draftRetry = time.Minute, 20 * time.Second
+	// Work that only keeps a status fresh gets what steps leave of these rates.
+	// A few releases never use them up.
+	writeRate, lookRate rate.Limit = 5, 10
+	// Half of the burst is held back, or fresh writes would take each token as it comes.
+	writeBurst, writeReserve = 100, 50
 	// feedsAtOnce is how many releases read the controller's Prometheus at a time.
 	// All fall due together, just after each scrape.
 	feedsAtOnce = 4
@@ -30,16 +24,27 @@ const (
 	startRate, startBurst = 9, 10
 )
 
-// budgets are shared by all Canaries.
+// budgets are shared by all Canaries, so that hundreds of releases leave the
+// API server's time to their steps.
 type budgets struct {
 	writes, looks, starts *rate.Limiter
-	turns                 chan struct{}
+	feeds                 chan struct{}
 }
 
 func newBudgets() budgets {
 	return budgets{
-		writes: rate.NewLimiter(freshWrites, freshBurst), looks: rate.NewLimiter(freshLooks, freshBurst),
-		starts: rate.NewLimiter(startRate, startBurst), turns: make(chan struct{}, feedsAtOnce),
+		writes: rate.NewLimiter(writeRate, writeBurst), looks: rate.NewLimiter(lookRate, writeReserve),
+		starts: rate.NewLimiter(startRate, startBurst), feeds: make(chan struct{}, feedsAtOnce),
+	}
+}
+
+func (b budgets) busy(now time.Time) bool { return b.writes.TokensAt(now) <= writeReserve }
+
+// heed wakes a Canary for new evidence. What can only be reported may wait for its next round.
+func (r *reconciler) heed(key client.ObjectKey, mode v1beta1.JudgeMode, news release.Evidence) {
+	alarming := news.Alarms()
+	if alarming || mode == v1beta1.JudgeEnforce || !r.budgets.busy(time.Now()) && r.budgets.looks.Allow() {
+		r.local.Urge(key, urgentIf(alarming))
 	}
 }
 
@@ -49,86 +54,32 @@ type startTurn struct {
 	at      time.Time
 }
 
-// turn books one turn for each release, as soon as it begins, so that it passes while the pods start.
-func (p *pass) turn(now time.Time) time.Time {
-	if current := p.canary.Status.Release; current != nil && current.Step == 0 && current.Number != p.booked.release {
-		p.booked = startTurn{current.Number, now.Add(p.budgets.starts.ReserveN(now, 1).DelayFrom(now))}
+// decide holds back a first step until its turn. That is booked only when the
+// step is ready, or the turns of all would pass while their pods start.
+func (p *pass) decide(s *scene, now time.Time) release.Decision {
+	s.Turn = p.booked.at
+	decision := release.Decide(s.spec, p.canary.Status, s.Observation, now)
+	if p.bookTurn(decision.Status.Release, now) {
+		return p.decide(s, now)
 	}
-	return p.booked.at
+	return decision
 }
 
-const urgent = kube.Priority(release.Retreating)
-
-func priorityOf(status v1beta1.CanaryStatus) kube.Priority {
-	return kube.Priority(release.UrgencyOf(status))
-}
-
-// urgentIf is the least priority of news that may or may not start a rollback.
-func urgentIf(alarming bool) kube.Priority {
-	if alarming {
-		return urgent
+// bookTurn reports whether next takes a first step that has to wait.
+func (p *pass) bookTurn(next *v1beta1.Release, now time.Time) bool {
+	if was := p.canary.Status.Release; was == nil || next == nil || was.Step > 0 || next.Step == 0 || next.Number == p.booked.release {
+		return false
 	}
-	return 0
+	p.booked = startTurn{next.Number, now.Add(p.budgets.starts.ReserveN(now, 1).DelayFrom(now))}
+	return p.booked.at.After(now)
 }
 
-// resumeDraft puts the status that the last pass did not store in the Canary.
-func (p *pass) resumeDraft() {
-	if p.stored = p.canary.Status; p.draft.Continues(p.stored) {
-		p.canary.Status = *p.draft.Status.DeepCopy()
-	} else {
-		p.draft, p.draftedAt = nil, time.Time{}
-	}
-}
-
-// pace drafts a status in place of storing it, while the budget is spent.
+// pace drafts a status in place of storing it, while the controller is busy.
 func (p *pass) pace(decision *release.Decision, now time.Time) {
-	if p.draft == nil {
-		p.draftedAt = now
+	// The last draft stays until a write succeeds.
+	if next := p.draft.Next(p.stored, decision, p.budgets.busy(now), now); next != nil {
+		p.draft, p.canary.Status = next, decision.Status
+	} else if decision.Changed {
+		p.budgets.writes.AllowN(now, 1)
 	}
-	decision.Changed = decision.Changed || p.draft != nil
-	if !decision.Changed || now.Sub(p.draftedAt) >= draftLife || !decision.MayDraft(p.stored) || p.budgets.writes.AllowN(now, 1) {
-		return
-	}
-	p.draft = &release.Draft{Over: p.stored, Status: *decision.Status.DeepCopy()}
-	p.canary.Status, decision.Changed = decision.Status, false
-}
-
-// nextLook brings a Decision's wake forward for a draft.
-func (p *pass) nextLook(wake, now time.Time) time.Time {
-	if retry := now.Add(draftRetry); p.draft != nil && (wake.IsZero() || retry.Before(wake)) {
-		return retry
-	}
-	return wake
-}
-
-// heed wakes a Canary for new evidence. What can only be reported may wait for its next round.
-func (r *reconciler) heed(key client.ObjectKey, mode v1beta1.JudgeMode, news release.Evidence) {
-	if news.Alarms() || mode == v1beta1.JudgeEnforce || r.budgets.looks.Allow() {
-		r.local.Urge(key, urgentIf(news.Alarms()))
-	}
-}
-
-func (p *pass) rank(priority kube.Priority) {
-	p.priority = priority
-	p.local.Rank(priority)
-	p.mesh.Rank(priority)
-}
-
-// releasesFirst puts a release in flight ahead of the idle fleet, when the
-// controller starts or a Canary joins its shard.
-var releasesFirst = handler.Funcs{
-	CreateFunc: func(_ context.Context, e event.CreateEvent, queue kube.Queue) {
-		if canary := e.Object.(*v1beta1.Canary); canary.Status.Release != nil {
-			kube.Enqueue(queue, client.ObjectKeyFromObject(canary), priorityOf(canary.Status))
-		}
-	},
-}
-
-// commandsFirst puts a person's command ahead of routine work.
-var commandsFirst = handler.Funcs{
-	CreateFunc: func(_ context.Context, e event.CreateEvent, queue kube.Queue) {
-		if command := e.Object.(*v1alpha1.CanaryCommand); !answered(*command) {
-			kube.Enqueue(queue, client.ObjectKey{Namespace: command.Namespace, Name: command.Spec.Canary}, urgent)
-		}
-	},
 }

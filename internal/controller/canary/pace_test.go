@@ -1,7 +1,6 @@
 package canary
 
 import (
-	"fmt"
 	"testing"
 	"time"
 
@@ -13,55 +12,42 @@ func saying(message string) v1beta1.CanaryStatus {
 	return v1beta1.CanaryStatus{Release: &v1beta1.Release{}, Conditions: []v1beta1.CanaryCondition{{Message: message}}}
 }
 
-func TestADraftIsCarriedOnAndStoredInTime(t *testing.T) {
-	now, stored := time.Unix(1000, 0), saying("stored")
-	p := &pass{reconciler: &reconciler{budgets: newBudgets()}, memory: &memory{}}
-	// reconcile returns the status that the pass started from, and its Decision once paced.
-	reconcile := func(next v1beta1.CanaryStatus) (string, release.Decision) {
-		p.canary = &v1beta1.Canary{Status: stored}
-		p.resumeDraft()
-		from := p.canary.Status.Conditions[0].Message
-		decision := release.Decision{Status: next, Changed: next.Conditions[0].Message != from}
+func TestFreshWritesGetWhatStepsLeave(t *testing.T) {
+	now, shared := time.Unix(1000, 0), &reconciler{budgets: newBudgets()}
+	stores := func(events ...release.Event) bool {
+		p := &pass{reconciler: shared, memory: &memory{}, canary: &v1beta1.Canary{}, stored: saying("stored")}
+		decision := release.Decision{Status: saying("fresh"), Changed: true, Events: events}
 		p.pace(&decision, now)
-		decision.Wake = p.nextLook(decision.Wake, now)
-		return from, decision
+		return decision.Changed
 	}
-	for i := range freshBurst {
-		if _, decision := reconcile(saying(fmt.Sprint(i))); !decision.Changed {
+	for i := range writeBurst - writeReserve {
+		if !stores() {
 			t.Fatalf("change %d is drafted within the budget", i)
 		}
 	}
-	if _, decision := reconcile(saying("draft")); decision.Changed || decision.Wake.IsZero() {
-		t.Errorf("past the budget, a change is stored (%t) or never offered again (%v)", decision.Changed, decision.Wake)
+	for range 100 {
+		if now = now.Add(time.Second / 10); !stores(release.Event{}) || stores() {
+			t.Fatal("at 10 steps a second, a step is drafted or a fresh status is stored")
+		}
 	}
-	if from, decision := reconcile(saying("draft")); from != "draft" || decision.Changed {
-		t.Errorf("the next pass starts from %q and stores: %t, want the draft and false", from, decision.Changed)
-	}
-
-	now = now.Add(draftLife)
-	p.budgets.writes.AllowN(now, freshBurst)
-	if _, decision := reconcile(saying("draft")); !decision.Changed {
-		t.Error("a draft outlives its life")
-	}
-	stored = saying("another replica's")
-	if from, _ := reconcile(stored); from != "another replica's" {
-		t.Errorf("after another's write the pass starts from %q", from)
+	if now = now.Add(time.Minute); !stores() {
+		t.Error("a change is drafted after the rush")
 	}
 }
 
-func TestReleasesThatBeginTogetherGetTurnsApart(t *testing.T) {
+func TestReleasesThatAreReadyTogetherGetTurnsApart(t *testing.T) {
 	now, shared := time.Unix(1000, 0), &reconciler{budgets: newBudgets()}
-	var waits []time.Duration
-	for range startBurst + startRate {
+	var wait time.Duration
+	for i := range startBurst + startRate {
 		p := &pass{reconciler: shared, memory: &memory{}, canary: &v1beta1.Canary{Status: saying("")}}
-		if adoption := p.turn(now); !adoption.IsZero() {
-			t.Fatalf("an adoption has a turn, at %v", adoption)
+		p.bookTurn(&v1beta1.Release{Number: 1}, now.Add(-time.Minute))
+		stepping := &v1beta1.Release{Number: 1, Step: 1}
+		if waits := p.bookTurn(stepping, now); waits != (i >= startBurst) || p.bookTurn(stepping, now) {
+			t.Errorf("release %d waits: %t, or books twice", i, waits)
 		}
-		p.canary.Status.Release.Number = 1
-		p.turn(now)
-		waits = append(waits, p.turn(now).Sub(now).Round(time.Millisecond))
+		wait = p.booked.at.Sub(now).Round(time.Millisecond)
 	}
-	if waits[startBurst-1] != 0 || waits[len(waits)-1] != time.Second {
-		t.Errorf("the waits are %v, want none within the burst and a second for the last", waits)
+	if wait != time.Second {
+		t.Errorf("the last waits %v, want a second", wait)
 	}
 }

@@ -2,12 +2,10 @@ package canary
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/serin-dev/serin/api/flagger/v1beta1"
 	"github.com/serin-dev/serin/internal/alert"
@@ -21,11 +19,6 @@ const probeTimeout = time.Minute
 // at adoption and not in the first release. The built-in checks are left out,
 // since they can do without Prometheus.
 func (r *reconciler) probeQueries(ctx context.Context, canary *v1beta1.Canary) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			log.FromContext(ctx).Error(fmt.Errorf("%v", cause), "A probe panicked")
-		}
-	}()
 	metrics := &canary.Spec.Analysis.Metrics
 	*metrics = slices.DeleteFunc(*metrics, func(m v1beta1.Metric) bool { return m.Query == "" && m.TemplateRef == nil })
 	if len(*metrics) == 0 {
@@ -36,8 +29,7 @@ func (r *reconciler) probeQueries(ctx context.Context, canary *v1beta1.Canary) {
 	for i, reading := range r.Checker.Read(ctx, check.Request{Canary: canary, Reader: r.Cluster.Live, Since: time.Now()}) {
 		if reading.Error != "" {
 			reason, message := string(release.ReasonSourceBroken), shorten((*metrics)[i].Name+" cannot be read: "+reading.Error)
-			// The recorder folds events that share a reason and an action into one.
-			r.recorder.Eventf(canary, nil, corev1.EventTypeWarning, reason, fmt.Sprint("ProbeMetric", i), "%s", message)
+			r.Recorder.Eventf(canary, nil, corev1.EventTypeWarning, reason, "ProbeMetric", "%s", message)
 			r.Alerts.Event(canary, alert.Event{Type: corev1.EventTypeWarning, Reason: reason, Message: message})
 		}
 	}

@@ -6,10 +6,10 @@ import (
 	"strings"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/serin-dev/serin/api/flagger/v1beta1"
+	"github.com/serin-dev/serin/internal/kube"
 	"github.com/serin-dev/serin/internal/problem"
 )
 
@@ -70,7 +70,7 @@ func refusalOf(err error) *problem.Problem {
 	switch {
 	case !answered || isRace(err):
 		return problem.From(err)
-	case isTerminating(err):
+	case kube.IsTerminating(err):
 		return &problem.Problem{Reason: reasonTerminating, Message: "the namespace is being deleted, so nothing is made again"}
 	case apierrors.IsForbidden(err), apierrors.IsInvalid(err), apierrors.IsBadRequest(err), apierrors.IsRequestEntityTooLargeError(err):
 		return &problem.Problem{Reason: reasonWriteRefused, Message: shorten(err.Error())}
@@ -78,15 +78,11 @@ func refusalOf(err error) *problem.Problem {
 	return &problem.Problem{Reason: reasonWriteFailed, Message: shorten(err.Error())}
 }
 
-func isTerminating(err error) bool {
-	return apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause)
-}
-
 // toRetry returns the error to retry for, and a race only if there is no other.
 func toRetry(errs []error) (race error) {
 	for _, err := range errs {
 		switch {
-		case err == nil, problem.From(err) != nil, isTerminating(err):
+		case err == nil, problem.From(err) != nil, kube.IsTerminating(err):
 		case isRace(err), apierrors.IsNotFound(err):
 			race = errStale
 		default:

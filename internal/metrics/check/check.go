@@ -70,6 +70,8 @@ type Request struct {
 	Reader client.Reader
 	// Since is when this revision first got traffic. Built-in checks look no further back.
 	Since time.Time
+	// Describe, if set, is asked in place of this package's.
+	Describe func(context.Context) (catalog.Subject, error)
 	// BuiltIn, if set, answers the built-in checks in Prometheus's place.
 	BuiltIn func(context.Context, v1beta1.Metric, builtin.Window) (release.Reading, error)
 }
@@ -80,6 +82,9 @@ func (c *Checker) Read(ctx context.Context, req Request) []release.Reading {
 	r.subject = sync.OnceValues(func() (catalog.Subject, error) {
 		ctx, cancel := context.WithTimeout(ctx, metricTimeout)
 		defer cancel()
+		if req.Describe != nil {
+			return req.Describe(ctx)
+		}
 		return Describe(ctx, req.Reader, req.Canary, c.options.MeshProvider)
 	})
 	metrics := req.Canary.Spec.Analysis.Metrics

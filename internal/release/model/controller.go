@@ -150,20 +150,8 @@ func (c *Cluster) Reconcile(writes int) bool {
 }
 
 func (c *Cluster) decide(spec release.Spec, obs release.Observation) release.Decision {
-	stored := c.Canary.Status
-	status, drafted := stored, c.draft.Continues(stored)
-	if drafted {
-		status = c.draft.Status
-	}
-	decision := release.Decide(spec, status, obs, c.Now)
-	if decision.Changed = decision.Changed || drafted; !decision.Changed || !c.Busy || !decision.MayDraft(stored) {
-		c.draft = nil
-		return decision
-	}
-	c.draft, decision.Changed = &release.Draft{Over: stored, Status: decision.Status}, false
-	if retry := c.Now.Add(time.Second); decision.Wake.IsZero() || decision.Wake.After(retry) {
-		decision.Wake = retry
-	}
+	decision := release.Decide(spec, c.draft.Resume(c.Canary.Status), obs, c.Now)
+	c.draft = c.draft.Next(c.Canary.Status, &decision, c.Busy, c.Now)
 	return decision
 }
 

@@ -2232,6 +2232,7 @@ spec:
                     description: NoEvidence, Undecided, Suspect, Clear, Worse or Broken.
                     type: string
                 type: object
+                x-kubernetes-map-type: atomic
               lastAppliedSpec:
                 description: LastAppliedSpec is Flagger's hash of the template last
                   released.
@@ -2453,6 +2454,7 @@ spec:
                 - stage
                 - startedAt
                 type: object
+                x-kubernetes-map-type: atomic
               revisions:
                 description: Revisions names the revisions that matter now.
                 properties:
@@ -2489,6 +2491,7 @@ spec:
                     maxLength: 64
                     type: string
                 type: object
+                x-kubernetes-map-type: atomic
               routing:
                 description: 'Routing says how the routes are found: the current ones,
                   then those of earlier specs until they are removed.'
@@ -2601,6 +2604,7 @@ spec:
                 required:
                 - weight
                 type: object
+                x-kubernetes-map-type: atomic
               workload:
                 description: Workload is the kind and name of the target that was
                   adopted.
