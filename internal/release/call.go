@@ -40,6 +40,10 @@ func (m *machine) ask(hook v1beta1.HookType, due *metav1.MicroTime) (Result, boo
 	if !m.spec.Hooks[hook] && (hook != v1beta1.HookRollout || len(m.spec.Checks) == 0) {
 		return Result{Passed: true, At: m.now}, true
 	}
+	// The call would be refused, and that says nothing about the canary.
+	if m.spec.OverLimit {
+		return Result{}, false
+	}
 	release := m.status.Release
 	call := Call{
 		ID:    CallID{Hook: hook, Release: release.Number, Due: due.UnixMicro()},

@@ -84,6 +84,8 @@ func (c Check) evaluate(reading Reading, now time.Time) v1beta1.Check {
 	switch nonsense := slices.IndexFunc(values, c.impossible); {
 	case reading.Error != "":
 		check.Outcome, check.Message = v1beta1.CheckSourceBroken, reading.Error
+	case c.Min > c.Max:
+		check.Outcome, check.Message = v1beta1.CheckSourceBroken, "its thresholdRange admits no value"
 	case nonsense >= 0:
 		check.Outcome, check.Message = v1beta1.CheckSourceBroken, fmt.Sprintf("the source gives %.6g, which is impossible", values[nonsense])
 	case len(values) == 0:

@@ -111,6 +111,7 @@ func (m *machine) freeze(why string) {
 	}
 	if release := m.status.Release; release != nil {
 		release.BlindSince = nil
+		m.stopJudgesClocks()
 	}
 	m.obey()
 }

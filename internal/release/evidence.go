@@ -55,9 +55,11 @@ func WantsEvidence(spec Spec, status v1beta1.CanaryStatus) (EvidenceWant, bool) 
 	if !m.underAnalysis() || m.inStage(v1beta1.StageHeld) || spec.Suspend || spec.SkipAnalysis || spec.Deleting {
 		return EvidenceWant{}, false
 	}
+	// A fault in the spec or the router can leave no steps, while the canary keeps its traffic.
+	compares := spec.comparesAny(spec.Steps) || m.comparing()
 	want := EvidenceWant{
 		Release: status.Release.Number, Cursor: judge.Cursor(status.Judge),
-		Frames: spec.Judging.Mode != v1beta1.JudgeOff && spec.comparesAny(spec.Steps),
+		Frames: spec.Judging.Mode != v1beta1.JudgeOff && compares,
 	}
 	if status.Judge != nil && status.Judge.Since != nil {
 		want.Since = status.Judge.Since.Time
@@ -96,7 +98,7 @@ func (s Spec) unlike(traffic v1beta1.Traffic) string {
 		return "matched requests are unlike the primary's"
 	case traffic.Weight == 100:
 		return "the primary has no share of the traffic"
-	case s.Affinity != nil && traffic.Weight > 0:
+	case s.Sticky && traffic.Weight > 0:
 		return "cookies give the versions unlike clients"
 	}
 	return ""
@@ -104,6 +106,11 @@ func (s Spec) unlike(traffic v1beta1.Traffic) string {
 
 func (s Spec) comparesAny(steps []Step) bool {
 	return slices.ContainsFunc(steps, func(step Step) bool { return s.unlike(step.Traffic) == "" })
+}
+
+// comparing reports whether the versions can be compared under the traffic that they have now.
+func (m *machine) comparing() bool {
+	return m.status.Traffic != nil && m.spec.unlike(m.status.Traffic.Traffic) == ""
 }
 
 // consultJudge feeds the judge what is new, and reports whether that failed the release.
@@ -124,7 +131,8 @@ func (m *machine) consultJudge() bool {
 	if start == nil && before != nil {
 		start = before.StepStart
 	}
-	if start == nil {
+	// Routes that cannot be read still carry what was last applied.
+	if start = cmp.Or(start, m.status.Release.StepStartedAt); start == nil {
 		return false
 	}
 	agreed, evidence := m.judgeAgrees(), m.evidence()
@@ -233,6 +241,17 @@ func (m *machine) awaitJudge() bool {
 			Message: why + "; send more traffic, or run `serin promote` or `serin abort`"}
 	}
 	return false
+}
+
+// stopJudgesClocks makes the judge's deadlines start again once the release moves.
+func (m *machine) stopJudgesClocks() {
+	if state := m.status.Judge; state != nil {
+		state.Error, state.FailingSince = "", nil
+	}
+	// The wait for a verdict counts from the step's end, so the step starts over.
+	if m.spec.Judging.Mode == v1beta1.JudgeEnforce && m.underAnalysis() && m.comparing() {
+		m.status.Release.StepStartedAt = nil
+	}
 }
 
 // forgetEvidence gives a held release a fresh trial, on requests from now on.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/serin-dev/serin/api/flagger/v1beta1"
 	"github.com/serin-dev/serin/internal/judge"
+	"github.com/serin-dev/serin/internal/problem"
 	"github.com/serin-dev/serin/internal/release"
 )
 
@@ -46,7 +47,8 @@ func (j *judged) serve(d time.Duration) *judged {
 		}
 		j.sent, f.Primary.Requests = j.sent+f.Canary.Requests, max(j.rate-f.Canary.Requests, j.rate/2)
 		j.Run(time.Second)
-		if j.source.Error == "" {
+		spec, _ := release.Compile(j.Canary, j.Abilities)
+		if want, _ := release.WantsEvidence(spec, j.Canary.Status); want.Frames && j.source.Error == "" {
 			j.source.Frames = append(judge.After(j.source.Frames, judge.Cursor(j.Canary.Status.Judge)), f)
 		}
 		if j.Settle(); j.Canary.Status.Release == nil {
@@ -87,6 +89,51 @@ func TestFuseActsBetweenIntervals(t *testing.T) {
 	j.failEvery, j.pushed, j.source = 0, j.Now, release.Evidence{Release: 1, Frames: j.source.Frames}
 	j.Push("v3")
 	j.serve(time.Hour).wantEnd(release.ReasonAnalysisPassed, "", 3*time.Minute)
+}
+
+func TestFuseOutlastsAProblem(t *testing.T) {
+	for name, spoil := range map[string]func(*judged){
+		"steps that do not compile": func(j *judged) { j.Canary.Spec.Analysis.StepWeights = []int32{20, 10} },
+		"no step to compare":        func(j *judged) { j.Canary.Spec.Analysis.StepWeights = []int32{100} },
+		"a router that cannot be asked": func(j *judged) {
+			j.Abilities, j.Problem = release.Abilities{}, &problem.Problem{Reason: "MissingRoute", Message: "a route is gone"}
+		},
+		"cookies that the router refuses": func(j *judged) {
+			j.Abilities.Affinity, j.Canary.Spec.Analysis.SessionAffinity = false, &v1beta1.SessionAffinity{CookieName: "c"}
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			j := newJudged(t, "interval: 5m, threshold: 1, stepWeights: [25, 50], judge: {mode: Enforce}").serve(20 * time.Second)
+			spoil(j)
+			if j.serve(5 * time.Second); j.Route.Live.Weight != 25 || j.Canary.Status.Condition(v1beta1.ConditionStalled) == nil {
+				t.Fatalf("at weight %d with %+v", j.Route.Live.Weight, j.Canary.Status.Conditions)
+			}
+			j.failEvery = 2
+			j.serve(time.Hour).wantEnd(release.ReasonFuseBlown, "canary failed", 40*time.Second)
+		})
+	}
+}
+
+func TestSuspendStopsTheJudgesDeadlines(t *testing.T) {
+	for name, c := range map[string]struct {
+		policy, fault string
+		reason        release.Reason
+	}{
+		"inconclusive, to fail":    {policy: "Fail", reason: release.ReasonInconclusive},
+		"inconclusive, to promote": {policy: "Promote", reason: release.ReasonAnalysisPassed},
+		"a broken source":          {policy: "Hold", fault: "connection refused", reason: release.ReasonSourceBroken},
+	} {
+		t.Run(name, func(t *testing.T) {
+			j := newJudged(t, "interval: 10s, threshold: 1, stepWeights: [50], judge: {mode: Enforce, deadline: 5m, onInconclusive: "+c.policy+"}")
+			j.rate = 2
+			j.serve(time.Minute).source.Error = c.fault
+			j.serve(time.Minute).Canary.Spec.Suspend = true
+			j.Run(2 * time.Hour)
+			j.Canary.Spec.Suspend, j.pushed = false, j.Now
+			j.serve(2*time.Minute).wantCondition(v1beta1.ConditionReconciling, 50, "the judge holds it")
+			j.serve(time.Hour).wantEnd(c.reason, c.fault, 11*time.Minute)
+		})
+	}
 }
 
 func TestFuseStaysOut(t *testing.T) {

@@ -68,6 +68,9 @@ func (m *machine) reportTraffic() {
 	switch {
 	case m.inStage(v1beta1.StageStranded):
 		status.CanaryWeight = traffic.Weight
+	case len(m.spec.Steps) == 0 && status.CanaryWeight > 0:
+		// A fault has left no plan, and the last report shows that it was weighted.
+		status.CanaryWeight = traffic.Weight
 	case traffic.Weight == 0, m.spec.Strategy != Weighted, len(traffic.Match) > 0 && len(m.spec.Rest.Match) == 0:
 		status.CanaryWeight = 0
 	case m.spec.ByReplicas && canary > 0:

@@ -24,6 +24,8 @@ type Spec struct {
 	// Splits is set when the router can give the canary all traffic.
 	Splits   bool
 	Affinity *v1beta1.SessionAffinity
+	// Sticky is set when cookies may be keeping clients on one version.
+	Sticky bool
 
 	Checks    []Check
 	Hooks     map[v1beta1.HookType]bool
@@ -35,6 +37,9 @@ type Spec struct {
 	Interval, Deadline, Drain time.Duration
 	// PrimaryReady is the percentage of the primary's pods that must be available.
 	PrimaryReady int32
+
+	// OverLimit is set for a spec that is too large for its hooks and checks to be run.
+	OverLimit bool
 
 	SkipAnalysis, Suspend, Revert, Deleting bool
 }
@@ -64,6 +69,8 @@ func Compile(canary *v1beta1.Canary, can Abilities) (Spec, error) {
 	if threshold := analysis.PrimaryReadyThreshold; threshold != nil {
 		spec.PrimaryReady = min(max(*threshold, 0), 100)
 	}
+	// A router that could not be asked has no abilities, and may still serve the cookies.
+	spec.Sticky = spec.Affinity != nil && (can.Affinity || can == Abilities{})
 	if can.Match {
 		spec.Rest.Match = analysis.Match
 	}
@@ -75,15 +82,19 @@ func Compile(canary *v1beta1.Canary, can Abilities) (Spec, error) {
 		spec.Checks = append(spec.Checks, compileCheck(metric))
 	}
 
+	var overLimit error
+	if err := canary.Spec.CheckLimits(); err != nil {
+		spec.OverLimit, overLimit = true, problem.New(problem.InvalidSpec, "%v", err)
+	}
 	plan, err := compilePlan(analysis, can, spec.Interval)
 	if err != nil && !spec.SkipAnalysis {
-		return spec, err
+		return spec, cmp.Or(overLimit, err)
 	}
 	spec.Plan = plan
 	if plan.ByReplicas {
 		spec.ReturnStep = 0
 	}
-	return spec, cmp.Or(validate(analysis, can), spec.validateJudging())
+	return spec, cmp.Or(overLimit, validate(analysis, can), spec.validateJudging())
 }
 
 func validate(analysis v1beta1.CanaryAnalysis, can Abilities) error {

@@ -59,6 +59,10 @@ func (w *world) answer(call release.Call) release.Result {
 	if !result.Passed {
 		result.Message = fmt.Sprintf("%s hook test: not now", hook)
 	}
+	// As the real caller does.
+	if err := w.Canary.Spec.CheckLimits(); err != nil {
+		return release.Result{Message: fmt.Sprintf("no %s hook is called: %v", hook, err)}
+	}
 	// The source measures the pods that run, whatever the status says of them.
 	reading := release.Reading{}
 	if pods := w.Target.Pods; len(pods) > 0 {
