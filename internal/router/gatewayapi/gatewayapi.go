@@ -107,6 +107,11 @@ func (p product) Render(ctx context.Context, in router.Input, refs []routing.Ref
 		honoured = append(honoured, "backendTimeout", "corsPolicy", "timeout")
 	}
 	rendering := routing.Rendering{Warnings: routing.Ignored(c, fmt.Sprintf("provider gatewayapi:%s", p.version), honoured...)}
+	// Flagger ignores it too, so its manifests are not refused.
+	if percent := c.Spec.Analysis.MirrorWeight; p.version == V1beta1 && percent > 0 && percent < 100 {
+		rendering.Warnings = append(rendering.Warnings,
+			"spec.analysis.mirrorWeight: no effect with provider gatewayapi:v1beta1, whose mirror copies every request; use gatewayapi:v1")
+	}
 	for _, ref := range refs {
 		l, err := laneOf(c, ref)
 		if err != nil {
