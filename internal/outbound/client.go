@@ -96,7 +96,8 @@ func (g *Guard) newTransport(o Options) (*http.Transport, error) {
 // followRedirect keeps credentials with the server they were meant for. Go
 // alone would forward custom headers, and the first URL as the Referer.
 func followRedirect(req *http.Request, via []*http.Request) error {
-	if len(via) >= maxRedirects {
+	// via has the first request too.
+	if len(via) > maxRedirects {
 		return fmt.Errorf("%w: more than %d redirects", ErrRefused, maxRedirects)
 	}
 	if slices.ContainsFunc(via, func(r *http.Request) bool { return Origin(r.URL) != Origin(req.URL) }) {

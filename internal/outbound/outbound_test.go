@@ -131,6 +131,19 @@ func TestOddSpellingsOfAnAddressAreNotLeftToAProxy(t *testing.T) {
 	}
 }
 
+func TestTenRedirectsAreFollowed(t *testing.T) {
+	server := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		if left, more := strings.CutSuffix(r.URL.Path, "x"); more {
+			http.Redirect(w, r, left, http.StatusTemporaryRedirect)
+		}
+	})
+	for redirects, want := range map[int]error{10: nil, 11: ErrRefused} {
+		if err := open.Post(t.Context(), Post{URL: server.URL + "/" + strings.Repeat("x", redirects)}); !errors.Is(err, want) {
+			t.Errorf("%d redirects: got %v, want %v", redirects, err, want)
+		}
+	}
+}
+
 func TestRedirectsKeepCredentialsWithTheirOrigin(t *testing.T) {
 	other := serve(t, func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
