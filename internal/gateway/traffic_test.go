@@ -163,7 +163,7 @@ func TestBackends(t *testing.T) {
 	r.reaches("503", "empty/")
 	metrics := r.getFrom(traefik.Loopback(r.Proxy.Metrics), "x/metrics").body
 	for service, code := range map[string]int{"empty": http.StatusServiceUnavailable, "hashed": http.StatusGatewayTimeout} {
-		series := fmt.Sprintf(`traefik_service_requests_total\{code="%d",.*service="%s"\} 1`, code, traefik.ServicePattern("shop", service))
+		series := fmt.Sprintf(`traefik_service_requests_total\{code="%d",.*service="shop_%s_[0-9]+(_[a-z0-9]+)?@rest"\} 1`, code, service)
 		equal(t, "the presence of "+series, regexp.MustCompile(series).MatchString(metrics), true)
 	}
 

@@ -10,7 +10,6 @@ import (
 	"sigs.k8s.io/yaml"
 
 	flagger "github.com/serin-dev/serin/api/flagger/v1beta1"
-	"github.com/serin-dev/serin/internal/gateway/traefik"
 	"github.com/serin-dev/serin/test/lab"
 	"github.com/serin-dev/serin/test/lab/load"
 )
@@ -59,7 +58,7 @@ func TestGatewayCarriesReleases(t *testing.T) {
 	testers.Stop()
 
 	release("mirrored", "iterations: 1, mirror: true", func() error {
-		copies := fmt.Sprintf(`sum(rate(traefik_service_requests_total{service=~%q, code="200"}[6s])) > 25`, traefik.ServicePattern(ns, "shop-canary"))
+		copies := fmt.Sprintf(`sum(rate(traefik_service_requests_total{service=~"%s_shop-canary_.+@rest", code="200"}[6s])) > 25`, ns)
 		if status := app.Status(); status.Phase != flagger.PhaseProgressing {
 			return fmt.Errorf("the release is %s", status)
 		}

@@ -2,7 +2,6 @@ package traefik
 
 import (
 	"fmt"
-	"regexp"
 	"strconv"
 )
 
@@ -94,9 +93,4 @@ func BackendName(namespace, service string, port int32, variant string) string {
 		name += "_" + variant
 	}
 	return name
-}
-
-// ServicePattern matches the "service" label of a Kubernetes Service's metrics.
-func ServicePattern(namespace, service string) string {
-	return regexp.QuoteMeta(namespace+"_"+service) + "_[0-9]+(_[a-z0-9]+)?@rest"
 }
