@@ -151,6 +151,8 @@ func TestATerminatingNamespaceIsNoError(t *testing.T) {
 	r.remove("shop-primary", &appsv1.Deployment{})
 	r.remove("shop-canary", &corev1.Service{})
 	r.awaitStall("shop", "NamespaceTerminating", "being deleted")
+	// The stall's event is refused too, a moment after the status shows it.
+	r.awaitLog("Server rejected event")
 	if errors := r.controller.Errors(); len(errors) > 0 {
 		t.Errorf("the controller logged %q", errors)
 	}
