@@ -74,7 +74,7 @@ func (d *Dispatcher) Alert(c *v1beta1.Canary, a Alert) {
 		told[key] = true
 		name := "AlertProvider " + key.String()
 		if d.config.NoCrossNamespaceRefs && key.Namespace != c.Namespace {
-			d.fail(identity(c), name, errors.New("-no-cross-namespace-refs forbids it: use one in the Canary's namespace"))
+			d.fail(identity(c), name, errors.New("the controller runs with -namespace or -no-cross-namespace-refs: use one in the Canary's namespace"))
 			continue
 		}
 		d.queue(c, name, "", func(ctx context.Context) error {

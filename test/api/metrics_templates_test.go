@@ -79,7 +79,7 @@ func TestPrometheusTemplatesSendHeadersOverTheirOwnCA(t *testing.T) {
 	other := newMetricsWorld(t, nil, "")
 	metricsExpect(t, other.read(metric), metricsValues(1))
 	other.options.NoCrossNamespaceRefs = true
-	metricsExpect(t, other.read(metric), release.Reading{Error: "-no-cross-namespace-refs"})
+	metricsExpect(t, other.read(metric), release.Reading{Error: "-namespace or -no-cross-namespace-refs"})
 
 	var err error
 	w.options.Guard, err = outbound.NewGuard([]string{"prometheus.test"})
@@ -120,7 +120,7 @@ func TestTheControllersTokenStaysWithItsAPIServer(t *testing.T) {
 		metricsExpect(t, read("", query, nil), release.Reading{Error: "the query must be"})
 	}
 	w.options.NoCrossNamespaceRefs = true
-	metricsExpect(t, read("", "other/queue", nil), release.Reading{Error: "-no-cross-namespace-refs"})
+	metricsExpect(t, read("", "other/queue", nil), release.Reading{Error: "-namespace or -no-cross-namespace-refs"})
 
 	if got := fmt.Sprintf("%q %q", seenByAPIServer(), seenByAdapter()); got != `["Bearer controller" "Bearer user"] [""]` {
 		t.Errorf("the API server and the adapter saw %s", got)

@@ -14,7 +14,9 @@ import (
 
 	"github.com/serin-dev/serin/api/flagger/v1beta1"
 	"github.com/serin-dev/serin/internal/kube"
+	"github.com/serin-dev/serin/internal/problem"
 	"github.com/serin-dev/serin/internal/release"
+	"github.com/serin-dev/serin/internal/router"
 	"github.com/serin-dev/serin/test/lab"
 )
 
@@ -197,8 +199,44 @@ func TestNoCrossNamespaceRefsHoldsAfterARestartAndAnEdit(t *testing.T) {
 	shopExpect(r.shopRig, "Abort", r.command("shop", v1beta1.ActionAbort), "Done")
 	r.awaitPhase("shop", v1beta1.PhaseFailed)
 	shopExpect(r.shopRig, "the weight", r.routedWeight("shop"), 0)
-	r.awaitLog("/x: -no-cross-namespace-refs forbids it")
+	r.awaitLog("/x: the controller runs with -namespace or -no-cross-namespace-refs")
 	shopExpect(r.shopRig, "what the bank's channel got", banks.received(), "")
+}
+
+func TestARefusedReferenceLeavesARouteThatCannotBeMadeAgain(t *testing.T) {
+	const pay, public = `{group: "", kind: Service, name: pay, namespace: bank}`, "{name: public}"
+	for name, c := range map[string]struct{ provider, spec, edit, route, path, want string }{
+		"the only parent": {"gatewayapi:v1", `service: {gatewayRefs: [` + pay + `]}`, "{}", "HTTPRoute/shop", "spec.parentRefs", "null"},
+		"beside another fault": {"gatewayapi:v1", `service: {gatewayRefs: [` + pay + `, ` + public + `]}`, `service: {timeout: soon}`,
+			"HTTPRoute/shop", "spec.parentRefs.*.name", "[public]"},
+		"over a limit": {"istio", `service: {hosts: [shop.example.com, pay.bank.svc]}`, `analysis: {webhooks: [{name: a, url: "http://a", retries: 101}]}`,
+			"VirtualService/shop", "spec.hosts", "[shop.example.com, shop]"},
+	} {
+		for _, weight := range []int32{0, 20} {
+			t.Run(fmt.Sprint(name, " at ", weight), func(t *testing.T) {
+				r := newProductRig(t, c.provider, c.spec)
+				r.weigh(20)
+				r.edit(c.edit)
+				r.options.NoCrossNamespaceRefs = true
+				plan := func() (router.Plan, error) {
+					plan, err := r.plan(v1beta1.Traffic{Weight: weight})
+					if problem.From(err) != nil {
+						err = nil
+					}
+					return plan, err
+				}
+				// Traffic goes back first, in a write of its own.
+				first, err := plan()
+				lab.Must(t, err)
+				lab.Must(t, r.mesh.Commit(t.Context(), first.Mesh))
+				r.awaitCache(r.find(c.route))
+				r.same("the weight at once", r.observe().Weight, weight)
+				r.settle(plan)
+				r.expect(c.route, c.path, c.want)
+				r.same("the weight", r.observe().Weight, weight)
+			})
+		}
+	}
 }
 
 func TestAMeshRouteTakesNoNeighboursTraffic(t *testing.T) {
@@ -246,6 +284,6 @@ func TestNoCrossNamespaceRefsKeepsKeptnAtHome(t *testing.T) {
 	w := newMetricsWorld(t, nil, "")
 	w.options.NoCrossNamespaceRefs = true
 	for _, query := range []string{"keptnmetric/bank/balance", "analysis/BANK/slo"} {
-		metricsExpect(t, w.read(w.addTemplate(v1beta1.MetricProvider{Type: "keptn"}, query, nil)), release.Reading{Error: "-no-cross-namespace-refs"})
+		metricsExpect(t, w.read(w.addTemplate(v1beta1.MetricProvider{Type: "keptn"}, query, nil)), release.Reading{Error: "-namespace or -no-cross-namespace-refs"})
 	}
 }

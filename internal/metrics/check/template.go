@@ -29,7 +29,7 @@ func (r *round) template(ctx context.Context, m v1beta1.Metric) (release.Reading
 	key := client.ObjectKey{Namespace: m.TemplateRef.NamespaceOr(r.Canary.Namespace), Name: m.TemplateRef.Name}
 	reading := release.Reading{Source: "MetricTemplate " + key.String()}
 	if r.options.NoCrossNamespaceRefs && key.Namespace != r.Canary.Namespace {
-		return reading, fmt.Errorf("templateRef.namespace is %s, but the controller runs with -no-cross-namespace-refs: copy the template to %s",
+		return reading, fmt.Errorf("templateRef.namespace is %s, but the controller runs with -namespace or -no-cross-namespace-refs: copy the template to %s",
 			key.Namespace, r.Canary.Namespace)
 	}
 	var template v1beta1.MetricTemplate

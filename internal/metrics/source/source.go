@@ -90,7 +90,7 @@ func (c Config) InCluster(namespace string) error {
 	case c.Cluster == nil:
 		return errors.New("this source needs a connection to the cluster")
 	case c.OnlyNamespace != "" && namespace != c.OnlyNamespace:
-		return fmt.Errorf("the query reads namespace %q, but the controller runs with -no-cross-namespace-refs: use %s", namespace, c.OnlyNamespace)
+		return fmt.Errorf("the query reads namespace %q, but the controller runs with -namespace or -no-cross-namespace-refs: use %s", namespace, c.OnlyNamespace)
 	}
 	return nil
 }

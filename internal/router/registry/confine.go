@@ -13,6 +13,8 @@ import (
 	"github.com/serin-dev/serin/api/flagger/v1beta1"
 	"github.com/serin-dev/serin/internal/kube"
 	"github.com/serin-dev/serin/internal/problem"
+	"github.com/serin-dev/serin/internal/router"
+	"github.com/serin-dev/serin/internal/router/routing"
 )
 
 // confine applies -no-cross-namespace-refs. It returns the Canary without the
@@ -38,7 +40,7 @@ func confine(ctx context.Context, reader client.Reader, c *v1beta1.Canary) (conf
 		}
 	}
 	for i, parent := range c.Spec.Service.GatewayRefs {
-		if isForeign(parent.Namespace) && !admitsRoutes(parent) {
+		if isForeignParent(c, parent) {
 			refuse(fmt.Sprintf("spec.service.gatewayRefs[%d].namespace", i), parent.Namespace, "attach to a Gateway, or to a Service beside the Canary")
 		} else {
 			service.GatewayRefs = append(service.GatewayRefs, parent)
@@ -59,6 +61,54 @@ func confine(ctx context.Context, reader client.Reader, c *v1beta1.Canary) (conf
 		}
 	}
 	return &own, refusal, nil
+}
+
+// evict takes other namespaces' parents and hosts out of the live routes, which
+// confine cannot do where the rest of the spec makes no route. It follows an
+// empty plan, so it delays no rollback, and it returns that plan's refusal once
+// there is nothing left to take out.
+func (g gate) evict(ctx context.Context, in router.Input, empty router.Plan, refusal error) (router.Plan, error) {
+	routes, ok := g.inner.(*routing.Router)
+	if !ok {
+		return empty, refusal
+	}
+	var changes []kube.Change
+	admitted, _, err := g.admit(ctx, in)
+	if err == nil {
+		changes, err = routes.Prune(ctx, admitted, func(spec routing.Object) error { return dropForeign(ctx, in.Local, in.Canary, spec) })
+	}
+	if len(changes) == 0 {
+		return empty, cmp.Or(refusal, err)
+	}
+	return router.Plan{Mesh: changes}, nil
+}
+
+// dropForeign edits the spec of a Gateway API route or of a VirtualService.
+func dropForeign(ctx context.Context, reader client.Reader, c *v1beta1.Canary, spec routing.Object) error {
+	if parents := routing.Items(spec, "parentRefs"); len(parents) > 0 {
+		routing.SetItems(spec, slices.DeleteFunc(parents, func(parent routing.Object) bool {
+			return isForeignParent(c, v1beta1.ParentRef{Kind: routing.Text(parent, "kind"), Namespace: routing.Text(parent, "namespace")})
+		}), "parentRefs")
+	}
+	for _, field := range []string{"hosts", "hostnames"} {
+		hosts, _ := spec[field].([]any)
+		own := []any{}
+		for _, host := range hosts {
+			if foreign, err := isForeignHost(ctx, reader, c, fmt.Sprint(host)); err != nil {
+				return err
+			} else if !foreign {
+				own = append(own, host)
+			}
+		}
+		if len(own) < len(hosts) {
+			spec[field] = own
+		}
+	}
+	return nil
+}
+
+func isForeignParent(c *v1beta1.Canary, parent v1beta1.ParentRef) bool {
+	return parent.Namespace != "" && parent.Namespace != c.Namespace && !admitsRoutes(parent)
 }
 
 // admitsRoutes reports whether a parent's owner says which namespaces may attach to it.

@@ -51,6 +51,14 @@ func (g gate) Observe(ctx context.Context, in router.Input) (release.Route, erro
 
 // Plan implements router.Router.
 func (g gate) Plan(ctx context.Context, in router.Input, traffic v1beta1.Traffic) (router.Plan, error) {
+	plan, err := g.plan(ctx, in, traffic)
+	if g.options.NoCrossNamespaceRefs && plan.Empty() && (err == nil || problem.From(err) != nil) {
+		return g.evict(ctx, in, plan, err)
+	}
+	return plan, err
+}
+
+func (g gate) plan(ctx context.Context, in router.Input, traffic v1beta1.Traffic) (router.Plan, error) {
 	in, _, err := g.admit(ctx, in)
 	switch {
 	case err != nil:
