@@ -31,14 +31,18 @@ func (p *Problem) Error() string { return p.Message }
 // maxMessage bounds what a message quotes from a spec.
 const maxMessage = 2000
 
-// New returns a Problem as an error. A long message loses its middle, between
-// the field and the remedy.
+// New returns a Problem as an error.
 func New(reason Reason, format string, args ...any) error {
-	message := fmt.Sprintf(format, args...)
-	if len(message) > maxMessage {
-		message = strings.ToValidUTF8(message[:maxMessage/2]+"…"+message[len(message)-maxMessage/2:], "")
+	return &Problem{Reason: reason, Message: Shorten(fmt.Sprintf(format, args...), maxMessage)}
+}
+
+// Shorten keeps about so many bytes of a message. A long one loses its middle,
+// between the field and the remedy.
+func Shorten(message string, keep int) string {
+	if len(message) <= keep {
+		return message
 	}
-	return &Problem{Reason: reason, Message: message}
+	return strings.ToValidUTF8(message[:keep/2]+"…"+message[len(message)-keep/2:], "")
 }
 
 // From returns the first Problem in err, or nil.

@@ -2,7 +2,6 @@ package canary
 
 import (
 	"context"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -10,6 +9,7 @@ import (
 	"github.com/serin-dev/serin/api/flagger/v1beta1"
 	"github.com/serin-dev/serin/internal/alert"
 	"github.com/serin-dev/serin/internal/contain"
+	"github.com/serin-dev/serin/internal/problem"
 	"github.com/serin-dev/serin/internal/release"
 )
 
@@ -50,9 +50,4 @@ func (p *pass) fields(event release.Event) []alert.Field {
 	return fields
 }
 
-func shorten(message string) string {
-	if len(message) <= maxMessage {
-		return message
-	}
-	return strings.ToValidUTF8(message[:maxMessage], "") + "…"
-}
+func shorten(message string) string { return problem.Shorten(message, maxMessage) }

@@ -11,6 +11,7 @@ import (
 	"text/template/parse"
 
 	"github.com/serin-dev/serin/api/flagger/v1beta1"
+	"github.com/serin-dev/serin/internal/problem"
 )
 
 const (
@@ -71,11 +72,8 @@ func execute(text string, variables int, funcs template.FuncMap) (string, error)
 
 // brief keeps the end of a long error, where the cause follows a quote from the template.
 func brief(err error) error {
-	const keep = 200
-	if text := err.Error(); len(text) > 2*keep {
-		return errors.New(strings.ToValidUTF8(text[:keep]+"…"+text[len(text)-keep:], ""))
-	}
-	return err
+	const keep = 400
+	return errors.New(problem.Shorten(err.Error(), keep))
 }
 
 // loops adds up the work of a template's loops.
