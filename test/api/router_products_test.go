@@ -95,7 +95,7 @@ func TestRouterGlooKeepsUnmatchedRequestsAndBequeathsAnUpstream(t *testing.T) {
 	r := newProductRig(t, "gloo", routerTwoMatches)
 	r.edit(`upstreamRef: {name: tuning}`)
 	r.refuses(gloo.MissingUpstream, r.ns+"/tuning")
-	r.create(`{kind: Upstream, metadata: {name: tuning}, spec: {httpProxyHostname: egress}}`)
+	r.create(`{kind: Upstream, metadata: {name: tuning}, spec: {httpProxyHostname: egress, connectionConfig: {connectTimeout: 9s}}}`)
 	r.policy("DestinationPolicy", routerHashPolicy)
 	r.testAB()
 	r.expect("RouteTable/shop", "spec.routes.*.matchers", `[[{headers: [{name: a, value: x}, {name: b, value: ".*z$", regex: true}]},

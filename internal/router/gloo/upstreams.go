@@ -82,7 +82,7 @@ func (p product) settings(ctx context.Context, in router.Input) (routing.Object,
 	return settings, err
 }
 
-// source returns the Upstream that upstreamRef names, or nil without one.
+// source returns a copy of the Upstream that upstreamRef names, or nil without one.
 func (p product) source(ctx context.Context, in router.Input) (routing.Object, error) {
 	ref := in.Canary.Spec.UpstreamRef
 	if ref == nil {
@@ -100,5 +100,5 @@ func (p product) source(ctx context.Context, in router.Input) (routing.Object, e
 	if source == nil {
 		return nil, problem.New(MissingUpstream, "spec.upstreamRef: Upstream %s/%s does not exist: create it, or remove the reference", namespace, ref.Name)
 	}
-	return source.Object, nil
+	return routing.Clone(source.Object), nil
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/serin-dev/serin/api/flagger/v1beta1"
@@ -90,11 +91,20 @@ func dropForeign(ctx context.Context, reader client.Reader, c *v1beta1.Canary, s
 			return isForeignParent(c, v1beta1.ParentRef{Kind: routing.Text(parent, "kind"), Namespace: routing.Text(parent, "namespace")})
 		}), "parentRefs")
 	}
+	// Whether "*" reaches the mesh depends on the route's own gateways, which the spec may have left.
+	live := &v1beta1.Canary{ObjectMeta: c.ObjectMeta}
+	live.Spec.Service.Gateways, _, _ = unstructured.NestedStringSlice(spec, "gateways")
+	for _, rule := range slices.Concat(routing.Items(spec, "http"), routing.Items(spec, "tcp")) {
+		for _, match := range routing.Items(rule, "match") {
+			gateways, _, _ := unstructured.NestedStringSlice(match, "gateways")
+			live.Spec.Service.Match = append(live.Spec.Service.Match, v1beta1.ServiceMatch{Gateways: gateways})
+		}
+	}
 	for _, field := range []string{"hosts", "hostnames"} {
 		hosts, _ := spec[field].([]any)
 		own := []any{}
 		for _, host := range hosts {
-			if foreign, err := isForeignHost(ctx, reader, c, fmt.Sprint(host)); err != nil {
+			if foreign, err := isForeignHost(ctx, reader, live, fmt.Sprint(host)); err != nil {
 				return err
 			} else if !foreign {
 				own = append(own, host)
