@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net/http"
 	"slices"
 	"time"
 
@@ -38,7 +39,7 @@ type Prometheus struct {
 	plan     *Plan
 	chosen   []choice
 	interval time.Duration
-	// apart is set once both roles' series have not fitted one reply.
+	// apart is set once both roles' series were too much for one query.
 	apart bool
 }
 
@@ -175,7 +176,7 @@ func (p *Prometheus) readTargets(ctx context.Context, server builtin.Querier, sp
 	for _, c := range p.chosen {
 		for _, selector := range p.queries(c.set) {
 			answer, err := server.Instant(ctx, fmt.Sprintf("%s[%dms]", selector, span.Milliseconds()), at)
-			if errors.Is(err, source.ErrTooLarge) && !p.apart {
+			if isTooMuch(err) && !p.apart {
 				p.apart = true
 				return p.readTargets(ctx, server, span, at)
 			} else if err != nil {
@@ -198,6 +199,11 @@ func (p *Prometheus) readTargets(ctx context.Context, server builtin.Querier, sp
 		targets = append(targets, scrapesOf(streams, at))
 	}
 	return targets, nil
+}
+
+// isTooMuch reports whether a query may have met Serin's limit on a reply, or the server's on a query.
+func isTooMuch(err error) bool {
+	return errors.Is(err, source.ErrTooLarge) || source.HasStatus(err, http.StatusUnprocessableEntity)
 }
 
 func samplesOf(series *model.SampleStream) map[model.Time]value {

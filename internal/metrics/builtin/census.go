@@ -36,15 +36,16 @@ func TakeCensus(ctx context.Context, q Querier, selectors []catalog.Selector, la
 		parts = []string{"vector(0)"}
 	}
 	found, err := counts(ctx, q, strings.Join(parts, " or "), at)
-	census := Census{}
+	byCover := map[model.LabelValue][]model.Metric{}
 	for _, sample := range found {
-		i, err := strconv.Atoi(string(sample.Metric[coverLabel]))
-		if err != nil || i < 0 || i >= len(covers) {
-			continue
-		}
-		for _, member := range covers[i].Members {
-			if covers[i].Holds(member, sample.Metric) {
-				census[member.String()] = append(census[member.String()], sample.Metric)
+		byCover[sample.Metric[coverLabel]] = append(byCover[sample.Metric[coverLabel]], sample.Metric)
+	}
+	census := Census{}
+	for i, cover := range covers {
+		for _, member := range cover.Members {
+			held := slices.DeleteFunc(slices.Clone(byCover[model.LabelValue(strconv.Itoa(i))]), func(m model.Metric) bool { return !cover.Holds(member, m) })
+			if len(held) > 0 {
+				census[member.String()] = held
 			}
 		}
 	}

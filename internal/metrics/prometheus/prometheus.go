@@ -39,8 +39,6 @@ func New(c source.Config) (*Client, error) {
 			endpoint.Header.Add(name, value)
 		}
 	}
-	// Most replies are small, and a compressor for each costs the server more than the query.
-	endpoint.Header.Set("Accept-Encoding", "identity")
 	switch {
 	case c.Key("token") != "":
 		endpoint.Header.Set("Authorization", "Bearer "+c.Key("token"))
