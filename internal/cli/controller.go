@@ -34,7 +34,6 @@ import (
 )
 
 // +kubebuilder:rbac:groups=coordination.k8s.io,resources=leases,verbs=get;create;update
-// +kubebuilder:rbac:groups="",resources=events,verbs=create;patch
 
 // leaseName is Flagger's, so that the two never work at once.
 const leaseName = "flagger-leader-election"

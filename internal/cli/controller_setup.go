@@ -75,8 +75,8 @@ func canaryOptions(ctx context.Context, mgr ctrl.Manager, local *kube.Cluster, f
 	}
 	// With one namespace watched, nothing outside it is used either.
 	confined := flags.router.NoCrossNamespaceRefs || flags.namespace != ""
-	recorder, err := local.NewRecorder(ctx)
-	if err != nil {
+	recorder := kube.NewRecorder(local.Live)
+	if err := mgr.Add(recorder); err != nil {
 		return canary.Options{}, err
 	}
 	options := canary.Options{
@@ -91,7 +91,7 @@ func canaryOptions(ctx context.Context, mgr ctrl.Manager, local *kube.Cluster, f
 			Global: flags.alerts, NoCrossNamespaceRefs: confined, Guard: guard, Reader: local.Live, Secrets: secrets,
 			OnFailure: func(c *v1beta1.Canary, err error) {
 				mgr.GetLogger().Error(err, "A notification was not delivered", "canary", c.Name+"."+c.Namespace)
-				recorder.Eventf(c, nil, corev1.EventTypeWarning, "NotificationFailed", "Notify", "%s", err)
+				recorder.Record(ctx, c, kube.Event{Type: corev1.EventTypeWarning, Reason: "NotificationFailed", Action: "Notify", Note: err.Error()})
 			},
 		}),
 		Telemetry: telemetry.New(Version(), flags.provider),

@@ -2,33 +2,101 @@ package kube
 
 import (
 	"context"
+	"errors"
+	"os"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+	corev1 "k8s.io/api/core/v1"
 	eventsv1 "k8s.io/api/events/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/client-go/tools/events"
-	"k8s.io/client-go/util/retry"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	recordutil "k8s.io/client-go/tools/record/util"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/serin-dev/serin/internal/problem"
 )
 
-// eventRetries outlast a restart of the API server.
-var eventRetries = wait.Backoff{Duration: 10 * time.Second, Jitter: 0.25, Steps: 12}
+// MaxNote is below the API server's limit for an event's text.
+const MaxNote = 1000
 
-// NewRecorder returns a recorder that writes in the background until ctx ends.
-// The usual one keeps each event for up to 12 minutes, to fold repeats into it.
-// Nearly all of Serin's come with a new status, so they would not fold.
-func (c *Cluster) NewRecorder(ctx context.Context) (events.EventRecorder, error) {
-	broadcaster := events.NewBroadcaster(nil)
-	context.AfterFunc(ctx, broadcaster.Shutdown)
-	_, err := broadcaster.StartEventWatcher(func(obj runtime.Object) { go c.writeEvent(ctx, obj.(*eventsv1.Event)) })
-	return broadcaster.NewRecorder(Scheme, Manager), err
+const (
+	// An event's tries outlast a restart of the API server.
+	eventRetry, eventLife = 10 * time.Second, 2 * time.Minute
+	eventFlush            = 2 * time.Second
+	maxPendingEvents      = 1000
+)
+
+var errEventBacklog = errors.New("too many are waiting for the API server")
+
+// Recorder writes events in the background, and then forgets them. The one in
+// client-go keeps each for up to 12 minutes to fold repeats into it, but nearly
+// all of Serin's come with a new status, and so would not fold.
+type Recorder struct {
+	writer   client.Writer
+	instance string
+	pending  *semaphore.Weighted
 }
 
-func (c *Cluster) writeEvent(ctx context.Context, event *eventsv1.Event) {
-	err := retry.OnError(eventRetries, IsOutage, func() error { return c.Live.Create(ctx, event) })
-	if err != nil && ctx.Err() == nil && !apierrors.IsAlreadyExists(err) && !IsTerminating(err) {
-		log.FromContext(ctx).Error(err, "An event was not written", "reason", event.Reason, "regarding", event.Regarding.Name+"."+event.Regarding.Namespace)
+// NewRecorder returns a Recorder, to be added to a manager.
+func NewRecorder(writer client.Writer) *Recorder {
+	host, _ := os.Hostname()
+	return &Recorder{writer: writer, instance: Manager + "-" + host, pending: semaphore.NewWeighted(maxPendingEvents)}
+}
+
+// Start implements manager.Runnable. It gives the last events a moment before the lease is let go.
+func (r *Recorder) Start(ctx context.Context) error {
+	<-ctx.Done()
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), eventFlush)
+	defer cancel()
+	if r.pending.Acquire(ctx, maxPendingEvents) == nil {
+		r.pending.Release(maxPendingEvents)
+	}
+	return nil
+}
+
+// Event is what there is to say about an object.
+type Event struct{ Type, Reason, Action, Note string }
+
+// Record returns at once. An event that cannot be written is logged.
+func (r *Recorder) Record(ctx context.Context, about client.Object, e Event) {
+	now := time.Now()
+	version, kind := KindOf(about).ToAPIVersionAndKind()
+	event := &eventsv1.Event{
+		ObjectMeta: metav1.ObjectMeta{Namespace: about.GetNamespace(), Name: recordutil.GenerateEventName(about.GetName(), now.UnixNano())},
+		EventTime:  metav1.NewMicroTime(now), ReportingController: Manager, ReportingInstance: r.instance,
+		Type: e.Type, Reason: e.Reason, Action: e.Action, Note: problem.Shorten(e.Note, MaxNote),
+		Regarding: corev1.ObjectReference{
+			APIVersion: version, Kind: kind, Namespace: about.GetNamespace(), Name: about.GetName(),
+			UID: about.GetUID(), ResourceVersion: about.GetResourceVersion(),
+		},
+	}
+	lost := func(err error) { log.FromContext(ctx).Error(err, "An event was not written", "reason", e.Reason) }
+	if !r.pending.TryAcquire(1) {
+		lost(errEventBacklog)
+		return
+	}
+	go func() {
+		defer r.pending.Release(1)
+		if err := r.write(context.WithoutCancel(ctx), event); err != nil && !apierrors.IsAlreadyExists(err) {
+			lost(err)
+		}
+	}()
+}
+
+func (r *Recorder) write(ctx context.Context, event *eventsv1.Event) error {
+	ctx, cancel := context.WithTimeout(ctx, eventLife)
+	defer cancel()
+	for {
+		err := r.writer.Create(ctx, event)
+		if !IsOutage(err) {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return err
+		case <-time.After(eventRetry):
+		}
 	}
 }

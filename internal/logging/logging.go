@@ -3,12 +3,12 @@ package logging
 
 import (
 	"github.com/go-logr/logr"
-	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/serin-dev/serin/internal/kube"
 )
 
 // Calm logs a write that was refused because its namespace is being deleted at
-// the debug level. Libraries log each one as an error, events included.
+// the debug level. Reconcilers and the event recorder log each one as an error.
 func Calm(logger logr.Logger) logr.Logger {
 	return logger.WithSink(calm{logger.WithCallDepth(1).GetSink()})
 }
@@ -21,7 +21,7 @@ func (c calm) Info(level int, message string, values ...any) {
 }
 
 func (c calm) Error(err error, message string, values ...any) {
-	if apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) {
+	if kube.IsTerminating(err) {
 		c.LogSink.Info(1, message, "error", err.Error())
 		return
 	}

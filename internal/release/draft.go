@@ -32,8 +32,9 @@ func (d *Draft) Resume(stored v1beta1.CanaryStatus) v1beta1.CanaryStatus {
 	return stored
 }
 
-// Next returns the Draft that follows a Decision. It leaves Changed set only
-// if the status is to be stored now, and otherwise asks to wake in time for that.
+// Next returns the Draft that follows a Decision, and sets Changed to whether
+// the status is to be stored now. If so it returns nil, and d holds until that
+// write succeeds. If not, it brings Wake forward to the end of the Draft's life.
 func (d *Draft) Next(stored v1beta1.CanaryStatus, decision *Decision, busy bool, now time.Time) *Draft {
 	since := now
 	if d.continues(stored) {

@@ -46,7 +46,7 @@ type Side struct {
 	Pod      *corev1.PodSpec
 	// Annotations are those of the pod template.
 	Annotations map[string]string
-	// Version changes whenever the pods do. It is empty for a kind that has no such thing.
+	// Version is the workload's resourceVersion, if its status follows its pods.
 	Version string
 }
 

@@ -152,7 +152,7 @@ func TestATerminatingNamespaceIsNoError(t *testing.T) {
 	r.remove("shop-canary", &corev1.Service{})
 	r.awaitStall("shop", "NamespaceTerminating", "being deleted")
 	// The stall's event is refused too, a moment after the status shows it.
-	r.awaitLog("Server rejected event")
+	r.awaitLog("An event was not written")
 	if errors := r.controller.Errors(); len(errors) > 0 {
 		t.Errorf("the controller logged %q", errors)
 	}

@@ -58,7 +58,6 @@ func (p *pass) act(ctx context.Context, s *scene, decision *release.Decision) er
 	}
 	p.announce(ctx, decision.Events)
 	p.Telemetry.Observe(p.canary)
-	p.followPods(s)
 	p.syncFeed(ctx, s)
 	p.syncCalls(ctx, s.spec, decision.Calls)
 	if p.paused = ""; s.Target.Paused && p.canary.Status.Release != nil && p.canary.Status.Phase != v1beta1.PhaseInitializing {

@@ -9,12 +9,10 @@ import (
 	"github.com/serin-dev/serin/api/flagger/v1beta1"
 	"github.com/serin-dev/serin/internal/alert"
 	"github.com/serin-dev/serin/internal/contain"
+	"github.com/serin-dev/serin/internal/kube"
 	"github.com/serin-dev/serin/internal/problem"
 	"github.com/serin-dev/serin/internal/release"
 )
-
-// maxMessage is below the API server's limit for an event's text.
-const maxMessage = 1000
 
 // announce sends events to the log, the API, the event hooks and the channels.
 func (p *pass) announce(ctx context.Context, events []release.Event) {
@@ -24,7 +22,7 @@ func (p *pass) announce(ctx context.Context, events []release.Event) {
 			kind = corev1.EventTypeWarning
 		}
 		log.FromContext(ctx).Info(message, "reason", reason)
-		p.Recorder.Eventf(p.canary, nil, kind, reason, "Release", "%s", message)
+		p.Recorder.Record(ctx, p.canary, kube.Event{Type: kind, Reason: reason, Action: "Release", Note: message})
 		p.Alerts.Event(p.canary, alert.Event{Type: kind, Reason: reason, Message: message})
 		if event.Reason == release.ReasonInitialized && !p.canary.Spec.SkipAnalysis {
 			r, canary := p.reconciler, p.canary.DeepCopy()
@@ -50,4 +48,4 @@ func (p *pass) fields(event release.Event) []alert.Field {
 	return fields
 }
 
-func shorten(message string) string { return problem.Shorten(message, maxMessage) }
+func shorten(message string) string { return problem.Shorten(message, kube.MaxNote) }

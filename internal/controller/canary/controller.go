@@ -15,7 +15,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/client-go/tools/events"
 	"k8s.io/client-go/util/workqueue"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -64,7 +63,7 @@ type Options struct {
 	Router   router.Options
 
 	Lease     *lease.Lock
-	Recorder  events.EventRecorder
+	Recorder  *kube.Recorder
 	Hooks     *hook.Caller
 	Checker   *check.Checker
 	Alerts    *alert.Dispatcher

@@ -79,6 +79,7 @@ func (p *pass) observeWorkloads(ctx context.Context, s *scene) error {
 		return err
 	}
 	s.workloads, s.Workloads = snapshot, snapshot.State
+	p.followPods(s)
 	if found := problem.From(err); found != nil && found.Reason == workload.TargetTaken {
 		s.HandsOff = true
 	} else if ref := p.canary.Spec.TargetRef; !s.Target.Exists && (found == nil || found.Reason != problem.MissingCRD) {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/serin-dev/serin/api/flagger/v1beta1"
 	"github.com/serin-dev/serin/internal/alert"
+	"github.com/serin-dev/serin/internal/kube"
 	"github.com/serin-dev/serin/internal/metrics/check"
 	"github.com/serin-dev/serin/internal/release"
 )
@@ -29,7 +30,7 @@ func (r *reconciler) probeQueries(ctx context.Context, canary *v1beta1.Canary) {
 	for i, reading := range r.Checker.Read(ctx, check.Request{Canary: canary, Reader: r.Cluster.Live, Since: time.Now()}) {
 		if reading.Error != "" {
 			reason, message := string(release.ReasonSourceBroken), shorten((*metrics)[i].Name+" cannot be read: "+reading.Error)
-			r.Recorder.Eventf(canary, nil, corev1.EventTypeWarning, reason, "ProbeMetric", "%s", message)
+			r.Recorder.Record(ctx, canary, kube.Event{Type: corev1.EventTypeWarning, Reason: reason, Action: "ProbeMetric", Note: message})
 			r.Alerts.Event(canary, alert.Event{Type: corev1.EventTypeWarning, Reason: reason, Message: message})
 		}
 	}
