@@ -81,10 +81,11 @@ func (m *machine) rollbackSignalled() bool {
 // back in time the steps start over, since the old ones proved nothing good.
 func (m *machine) loseCanary() {
 	release, held := m.status.Release, m.inStage(v1beta1.StageHeld)
-	cause := withTrouble("the canary has no available pod", m.obs.Target)
+	cause := "the canary has no available pod"
 	if m.obs.Target.Available > 0 {
 		cause = "the canary's Service has no ready endpoint"
 	}
+	cause = withTrouble(cause, m.obs.Target)
 	m.warn(ReasonCanaryLost, "%s, so its traffic goes back to the primary", cause)
 	m.status.FailedChecks++
 	if held || m.status.FailedChecks >= m.spec.Threshold {

@@ -16,11 +16,12 @@ const firstLook, rarestLook = 5 * time.Second, time.Minute
 // That costs a request, so pods that start in good time are not looked at.
 func WantsTrouble(status v1beta1.CanaryStatus, pods Pods, now time.Time) bool {
 	release := status.Release
-	if release == nil || !pods.late() {
+	if release == nil {
 		return false
 	}
-	lost := pods.Available == 0 && release.Step > 0
-	return lost || release.WaitingSince != nil && now.Sub(release.WaitingSince.Time) >= firstLook
+	// A Service's endpoints can show a crash before the workload's status does.
+	lost := release.Step > 0 && pods.Desired > 0 && (pods.Unlisted || pods.late() && pods.Available == 0)
+	return lost || pods.late() && release.WaitingSince != nil && now.Sub(release.WaitingSince.Time) >= firstLook
 }
 
 func (p Pods) late() bool { return p.Exists && p.Desired > 0 && !p.Ready }
@@ -44,7 +45,7 @@ func lacks(pods Pods) string {
 	case !pods.Exists:
 		return "it does not exist yet"
 	case pods.Lacks == "" && pods.Unlisted && pods.Available > 0:
-		return "its Service has no ready endpoint"
+		return withTrouble("its Service has no ready endpoint", pods)
 	}
 	return withTrouble(cmp.Or(pods.Lacks, "its pods are starting"), pods)
 }
