@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -21,7 +22,9 @@ import (
 	"github.com/serin-dev/serin/internal/judge"
 	"github.com/serin-dev/serin/internal/metrics/builtin"
 	"github.com/serin-dev/serin/internal/metrics/catalog"
+	promapi "github.com/serin-dev/serin/internal/metrics/prometheus"
 	"github.com/serin-dev/serin/internal/metrics/source"
+	"github.com/serin-dev/serin/internal/outbound"
 )
 
 func at(second int64) time.Time { return time.Unix(second, 0) }
@@ -194,7 +197,7 @@ traefik_service_requests_total{service="ns_shop-primary_80@rest",protocol="grpc"
 // recorded answers each range query with one matrix, in the JSON of Prometheus's HTTP API.
 type recorded string
 
-func (r recorded) Instant(_ context.Context, query string, _ time.Time) (model.Value, error) {
+func (r recorded) Instant(_ context.Context, query string, _ time.Time, _ source.Size) (model.Value, error) {
 	if strings.HasPrefix(query, "label_replace") {
 		return model.Vector{{Metric: model.Metric{"serin_cover": "0", "__name__": "http_request_duration_seconds_count", "pod": "old", "status": "200"}}}, nil
 	}
@@ -257,22 +260,67 @@ func TestPrometheusSamples(t *testing.T) {
 	}
 }
 
-// narrow is a server whose replies have room for one side's series.
-type narrow struct{ recorded }
-
-func (n narrow) Instant(ctx context.Context, query string, at time.Time) (model.Value, error) {
-	if !strings.HasPrefix(query, "label_replace") && strings.Contains(query, "old|new") {
-		return nil, source.ErrTooLarge
-	}
-	return n.recorded.Instant(ctx, query, at)
+// narrow is a server that refuses a query for more than one side's series.
+type narrow struct {
+	recorded
+	refusal error
 }
 
-func TestPrometheusAsksForEachSideIfBothAreTooLarge(t *testing.T) {
-	server := narrow{recorded(stored("_count", "old", "200", `"values": [[100, "0"], [105, "90"]]`))}
-	p := &Prometheus{Connect: func() (builtin.Querier, error) { return server, nil }}
-	batch, err := p.Read(t.Context(), Query{Plan: testPlan(t, "kubernetes"), After: at(100), Now: at(106)})
-	if got := counted(judge.Sum(batch.Frames)); err != nil || got != "0/0 0/90" || !p.apart {
-		t.Errorf("counted %s, %v", got, err)
+func (n narrow) Instant(ctx context.Context, query string, at time.Time, size source.Size) (model.Value, error) {
+	if !strings.HasPrefix(query, "label_replace") && strings.Contains(query, "old|new") {
+		return nil, n.refusal
+	}
+	return n.recorded.Instant(ctx, query, at, size)
+}
+
+func TestPrometheusAsksForEachSideIfBothAreTooMuch(t *testing.T) {
+	for refusal, splits := range map[error]bool{
+		source.ErrTooLarge: true,
+		&outbound.StatusError{Status: http.StatusUnprocessableEntity}: true,
+		&outbound.StatusError{Status: http.StatusForbidden}:           false,
+	} {
+		server := narrow{recorded(stored("_count", "old", "200", `"values": [[100, "0"], [105, "90"]]`)), refusal}
+		p := &Prometheus{Connect: func() (builtin.Querier, error) { return server, nil }}
+		batch, err := p.Read(t.Context(), Query{Plan: testPlan(t, "kubernetes"), After: at(100), Now: at(106)})
+		if got := counted(judge.Sum(batch.Frames)); (err == nil) != splits || (got == "0/0 0/90") != splits {
+			t.Errorf("after %q it counted %s, %v", refusal, got, err)
+		}
+	}
+}
+
+func TestOnlyRepliesThatMayBeLargeAreCompressed(t *testing.T) {
+	var samples atomic.Int32
+	encodings := make(chan string, 10)
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		encodings <- r.Header.Get("Accept-Encoding")
+		values := strings.Repeat(`[100, "0"],`, int(samples.Load())-1) + `[105, "9"]`
+		value, _ := recorded(stored("_count", "old", "200", `"values": [`+values+"]")).Instant(r.Context(), r.FormValue("query"), time.Time{}, source.AnySize)
+		result, _ := json.Marshal(value)
+		fmt.Fprintf(w, `{"data": {"resultType": %q, "result": %s}}`, value.Type(), result)
+	}))
+	defer server.Close()
+	p := &Prometheus{Connect: func() (builtin.Querier, error) {
+		return promapi.New(source.Config{Provider: v1beta1.MetricProvider{Address: server.URL}})
+	}}
+	q := Query{Plan: testPlan(t, "kubernetes"), After: at(100), Now: at(106)}
+	for _, read := range []struct {
+		what    string
+		samples int32
+		want    []string
+	}{
+		{"a census and a first read", fewSamples, []string{"identity", "gzip"}},
+		{"a read after a small one", fewSamples + 1, []string{"identity"}},
+		{"a read after a large one", 1, []string{"gzip"}},
+	} {
+		samples.Store(read.samples)
+		_, err := p.Read(t.Context(), q)
+		var got []string
+		for len(encodings) > 0 {
+			got = append(got, <-encodings)
+		}
+		if err != nil || !slices.Equal(got, read.want) {
+			t.Errorf("%s accepted %v, want %v: %v", read.what, got, read.want, err)
+		}
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"sync"
 	"time"
@@ -15,7 +16,7 @@ import (
 )
 
 const (
-	// planLife is how long a list of pods is trusted when nothing says that it changed.
+	// planLife is how long, on average, a list of pods is trusted when nothing says that it changed.
 	planLife = time.Minute
 	// targetsLife is that for pods to scrape, since nothing tells of a proxy's.
 	targetsLife = 15 * time.Second
@@ -56,12 +57,14 @@ type Feed struct {
 	// Only Run uses these.
 	plan             *Plan
 	planned, through time.Time
+	// planLife differs from Feed to Feed, so that those which began together renew their plans apart.
+	planLife time.Duration
 }
 
 // NewFeed returns a Feed that reads nothing until Run.
 func NewFeed(config Config, want release.EvidenceWant) *Feed {
 	f := &Feed{config: config, want: want, source: config.Source, tried: make(chan struct{}), replan: make(chan struct{}, 1)}
-	f.evidence.Release = want.Release
+	f.evidence.Release, f.planLife = want.Release, planLife/2+rand.N(planLife) //nolint:gosec // It spreads load, and guards nothing.
 	f.through = want.Cursor
 	if f.through.IsZero() {
 		f.through = cmp.Or(want.Since, time.Now()).Add(-judge.Baseline)
@@ -187,7 +190,7 @@ func (f *Feed) read(ctx context.Context, source v1beta1.JudgeSource, want releas
 func (f *Feed) refresh(ctx context.Context, source v1beta1.JudgeSource) error {
 	life := targetsLife
 	if source == v1beta1.JudgeSourcePrometheus {
-		life = planLife
+		life = f.planLife
 	}
 	select {
 	case <-f.replan:

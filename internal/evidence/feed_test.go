@@ -106,6 +106,29 @@ func TestFeedForBuiltInsAloneEndsOncePrometheusAnswers(t *testing.T) {
 	})
 }
 
+func TestFeedsThatBeginTogetherRenewTheirPlansApart(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const feeds = 200
+		var plans atomic.Int32
+		for range feeds {
+			go NewFeed(Config{
+				Source: v1beta1.JudgeSourcePrometheus, Prometheus: &ticker{},
+				Plan: func(context.Context, bool) (*Plan, error) { plans.Add(1); return &Plan{}, nil },
+			}, release.EvidenceWant{Frames: true}).Run(t.Context())
+		}
+		pass(0)
+		const scrapeInterval = 15 * time.Second
+		var all int32
+		for plans.Store(0); all < feeds; {
+			pass(scrapeInterval)
+			renewed := plans.Swap(0)
+			if all += renewed; renewed > feeds*3/4 {
+				t.Fatalf("%d of %d plans were renewed after one scrape", renewed, feeds)
+			}
+		}
+	})
+}
+
 type panicky struct {
 	ticker
 	panics atomic.Bool

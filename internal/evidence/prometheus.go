@@ -28,6 +28,8 @@ const (
 	newPodGrace = time.Minute
 	// commitDelay is how long after its timestamp a scrape can usually be read.
 	commitDelay = 200 * time.Millisecond
+	// fewSamples is the most that make a small reply, labels included.
+	fewSamples = 200
 )
 
 // Prometheus reads raw samples from a server with Prometheus's HTTP API.
@@ -39,6 +41,8 @@ type Prometheus struct {
 	plan     *Plan
 	chosen   []choice
 	interval time.Duration
+	// size is that of the last read's replies.
+	size source.Size
 	// apart is set once both roles' series were too much for one query.
 	apart bool
 }
@@ -172,10 +176,10 @@ type stream struct {
 }
 
 func (p *Prometheus) readTargets(ctx context.Context, server builtin.Querier, span time.Duration, at time.Time) ([]counter.Target, error) {
-	byTarget := map[[2]model.LabelValue][]stream{}
+	byTarget, samples := map[[2]model.LabelValue][]stream{}, 0
 	for _, c := range p.chosen {
 		for _, selector := range p.queries(c.set) {
-			answer, err := server.Instant(ctx, fmt.Sprintf("%s[%dms]", selector, span.Milliseconds()), at)
+			answer, err := server.Instant(ctx, fmt.Sprintf("%s[%dms]", selector, span.Milliseconds()), at, p.size)
 			if isTooMuch(err) && !p.apart {
 				p.apart = true
 				return p.readTargets(ctx, server, span, at)
@@ -187,12 +191,16 @@ func (p *Prometheus) readTargets(ctx context.Context, server builtin.Querier, sp
 				return nil, fmt.Errorf("the answer is a %s, not a matrix", answer.Type())
 			}
 			for _, series := range matrix {
+				samples += len(series.Values) + len(series.Histograms)
 				if uses := c.uses(series.Metric); len(uses) > 0 {
 					target := [2]model.LabelValue{series.Metric[model.JobLabel], series.Metric[model.InstanceLabel]}
 					byTarget[target] = append(byTarget[target], stream{uses, samplesOf(series)})
 				}
 			}
 		}
+	}
+	if p.size = source.Small; samples > fewSamples {
+		p.size = source.AnySize
 	}
 	var targets []counter.Target
 	for _, streams := range byTarget {

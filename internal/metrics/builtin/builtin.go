@@ -15,12 +15,13 @@ import (
 
 	"github.com/serin-dev/serin/api/flagger/v1beta1"
 	"github.com/serin-dev/serin/internal/metrics/catalog"
+	"github.com/serin-dev/serin/internal/metrics/source"
 	"github.com/serin-dev/serin/internal/release"
 )
 
 // Querier evaluates PromQL.
 type Querier interface {
-	Instant(ctx context.Context, query string, at time.Time) (model.Value, error)
+	Instant(ctx context.Context, query string, at time.Time, size source.Size) (model.Value, error)
 }
 
 // Is reports whether a metric's name is that of a built-in check.
@@ -180,7 +181,7 @@ func (r *reader) measure(ctx context.Context, set catalog.Set) (float64, error) 
 
 // counts evaluates a query that gives counts or durations.
 func counts(ctx context.Context, q Querier, query string, at time.Time) (model.Vector, error) {
-	value, err := q.Instant(ctx, query, at)
+	value, err := q.Instant(ctx, query, at, source.Small)
 	if err != nil {
 		return nil, err
 	}

@@ -7,12 +7,14 @@ import (
 	"time"
 
 	"github.com/prometheus/common/model"
+
+	"github.com/serin-dev/serin/internal/metrics/source"
 )
 
 // constant is a server that gives one value for every query.
 type constant float64
 
-func (c constant) Instant(context.Context, string, time.Time) (model.Value, error) {
+func (c constant) Instant(context.Context, string, time.Time, source.Size) (model.Value, error) {
 	return model.Vector{{Metric: model.Metric{"code": "200"}, Value: model.SampleValue(c)}}, nil
 }
 

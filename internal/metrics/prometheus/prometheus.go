@@ -65,12 +65,12 @@ type reply struct {
 }
 
 // Instant evaluates a query at a time. The zero time is the server's present.
-func (c *Client) Instant(ctx context.Context, query string, at time.Time) (model.Value, error) {
+func (c *Client) Instant(ctx context.Context, query string, at time.Time, size source.Size) (model.Value, error) {
 	params := url.Values{"query": {query}}
 	if !at.IsZero() {
 		params.Set("time", strconv.FormatFloat(float64(at.UnixMilli())/1000, 'f', 3, 64))
 	}
-	req := source.Request{Path: "api/v1/query", Params: params}
+	req := source.Request{Path: "api/v1/query", Params: params, Reply: size}
 	if form := params.Encode(); len(form) > longestGet {
 		req.Params, req.ContentType, req.Body = nil, "application/x-www-form-urlencoded", []byte(form)
 	}
@@ -126,7 +126,7 @@ func hasNil(value model.Value) bool {
 
 // Values returns a number for each series of a vector or a range, or the scalar.
 func (c *Client) Values(ctx context.Context, q source.Query) ([]float64, error) {
-	value, err := c.Instant(ctx, strings.TrimSpace(q.Text), time.Time{})
+	value, err := c.Instant(ctx, strings.TrimSpace(q.Text), time.Time{}, source.AnySize)
 	if err != nil {
 		return nil, err
 	}

@@ -131,6 +131,17 @@ func (e *Endpoint) BasicAuth(c Config) error {
 	return c.Require("username", "password")
 }
 
+// Size is how large a reply is expected to be.
+type Size int
+
+// The sizes.
+const (
+	AnySize Size = iota
+	// Small is some kilobytes, which are asked for uncompressed. Setting up gzip
+	// for one reply costs Prometheus as much as a simple query does.
+	Small
+)
+
 // Request is one call to an Endpoint.
 type Request struct {
 	// Method defaults to POST with a Body, and to GET without.
@@ -140,6 +151,7 @@ type Request struct {
 	Params      url.Values
 	ContentType string
 	Body        []byte
+	Reply       Size
 }
 
 // JSONRequest returns a POST of body as JSON.
@@ -184,6 +196,9 @@ func (e *Endpoint) request(ctx context.Context, r Request) (*http.Request, error
 		return nil, outbound.Redact(err)
 	}
 	req.Header.Set("User-Agent", "serin")
+	if r.Reply == Small {
+		req.Header.Set("Accept-Encoding", "identity")
+	}
 	maps.Copy(req.Header, e.Header)
 	req.Host = cmp.Or(e.Header.Get("Host"), req.Host)
 	if r.Body != nil {
