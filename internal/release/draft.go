@@ -53,7 +53,7 @@ func (d *Draft) Next(stored v1beta1.CanaryStatus, decision *Decision, busy bool,
 // mayDraft reports whether the Decision can be acted on without storing its
 // status. That is so if losing it could only make the release wait longer: it
 // differs from the stored one in wording, in the start of a wait, or in the
-// judge's counts under the same verdict.
+// judge's counts, under the same verdict or up to an all-clear.
 func (d Decision) mayDraft(stored v1beta1.CanaryStatus) bool {
 	if len(d.Events) > 0 || stored.Release == nil || d.Status.Release == nil {
 		return false
@@ -64,6 +64,9 @@ func (d Decision) mayDraft(stored v1beta1.CanaryStatus) bool {
 	}
 	if was.Traffic != nil && is.Traffic != nil && was.Traffic.WrittenAt == nil {
 		is.Traffic.WrittenAt = nil
+	}
+	if verdictOf(is) == v1beta1.JudgeClear && verdictOf(was) == v1beta1.JudgeUndecided {
+		is.Judge.Verdict = v1beta1.JudgeUndecided
 	}
 	// An adoption that is routing would write the same route and drain again.
 	if stage := is.Release.Stage; was.Release.Stage == v1beta1.StageRouting && (stage == v1beta1.StageRouting || stage == v1beta1.StageDraining) {
@@ -81,14 +84,18 @@ func gist(status *v1beta1.CanaryStatus) *v1beta1.CanaryStatus {
 	for i := range status.Conditions {
 		status.Conditions[i].Message = ""
 	}
-	judged := v1beta1.JudgeStatus{Verdict: v1beta1.JudgeNoEvidence}
+	judged := v1beta1.JudgeStatus{Verdict: verdictOf(status)}
 	if status.Judge != nil {
-		judged.Verdict, judged.Error = status.Judge.Verdict, status.Judge.Error
-	}
-	// The step from the one to the other says only that counting has begun.
-	if judged.Verdict == v1beta1.JudgeNoEvidence {
-		judged.Verdict = v1beta1.JudgeUndecided
+		judged.Error = status.Judge.Error
 	}
 	status.Judge = &judged
 	return status
+}
+
+// verdictOf takes NoEvidence for Undecided, which adds only that counting has begun.
+func verdictOf(status *v1beta1.CanaryStatus) v1beta1.JudgeVerdict {
+	if status.Judge == nil || status.Judge.Verdict == v1beta1.JudgeNoEvidence {
+		return v1beta1.JudgeUndecided
+	}
+	return status.Judge.Verdict
 }

@@ -76,7 +76,10 @@ func TestOnlyWhatCanBeLostIsDrafted(t *testing.T) {
 		"the end of a wait": {func(was, _ *status) { was.Release.WaitingSince = now }, false},
 		"a route's loss":    {func(was, _ *status) { was.Traffic.WrittenAt = now }, false},
 		"a reason":          {func(_, s *status) { s.Conditions[0].Reason = "Stalled" }, false},
-		"a verdict":         {func(_, s *status) { s.Judge.Verdict = v1beta1.JudgeClear }, false},
+		"an all-clear":      {func(_, s *status) { s.Judge.Verdict = v1beta1.JudgeClear }, true},
+		"its withdrawal":    {func(was, _ *status) { was.Judge.Verdict = v1beta1.JudgeClear }, false},
+		"a suspicion":       {func(_, s *status) { s.Judge.Verdict = v1beta1.JudgeSuspect }, false},
+		"a suspicion's end": {func(was, s *status) { was.Judge.Verdict, s.Judge.Verdict = v1beta1.JudgeSuspect, v1beta1.JudgeClear }, false},
 		"a weight":          {func(_, s *status) { s.Traffic.Weight = 30 }, false},
 		"a generation":      {func(_, s *status) { s.ObservedGeneration++ }, false},
 	} {
