@@ -1,12 +1,15 @@
 package kube
 
 import (
+	"context"
 	"errors"
 	"net"
 	"net/http"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/wait"
 )
 
 // IsOutage reports whether a request failed only because the API server is away or busy.
@@ -16,6 +19,16 @@ func IsOutage(err error) bool {
 	}
 	_, unreached := errors.AsType[net.Error](err)
 	return unreached
+}
+
+// Outlast repeats a request for as long as it meets an outage, or until the
+// context ends, and returns its last error.
+func Outlast(ctx context.Context, pause time.Duration, request func(context.Context) error) (err error) {
+	_ = wait.PollUntilContextCancel(ctx, pause, true, func(ctx context.Context) (bool, error) {
+		err = request(ctx)
+		return !IsOutage(err), nil
+	})
+	return err
 }
 
 // IsTerminating reports whether an object was refused because its namespace is being deleted.

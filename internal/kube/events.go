@@ -18,10 +18,9 @@ import (
 	"github.com/serin-dev/serin/internal/problem"
 )
 
-// MaxNote is below the API server's limit for an event's text.
-const MaxNote = 1000
-
 const (
+	// maxNote is below the API server's limit for an event's text.
+	maxNote = 1000
 	// An event's tries outlast a restart of the API server.
 	eventRetry, eventLife = 10 * time.Second, 2 * time.Minute
 	eventFlush            = 2 * time.Second
@@ -66,7 +65,7 @@ func (r *Recorder) Record(ctx context.Context, about client.Object, e Event) {
 	event := &eventsv1.Event{
 		ObjectMeta: metav1.ObjectMeta{Namespace: about.GetNamespace(), Name: recordutil.GenerateEventName(about.GetName(), now.UnixNano())},
 		EventTime:  metav1.NewMicroTime(now), ReportingController: Manager, ReportingInstance: r.instance,
-		Type: e.Type, Reason: e.Reason, Action: e.Action, Note: problem.Shorten(e.Note, MaxNote),
+		Type: e.Type, Reason: e.Reason, Action: e.Action, Note: problem.Shorten(e.Note, maxNote),
 		Regarding: corev1.ObjectReference{
 			APIVersion: version, Kind: kind, Namespace: about.GetNamespace(), Name: about.GetName(),
 			UID: about.GetUID(), ResourceVersion: about.GetResourceVersion(),
@@ -88,15 +87,5 @@ func (r *Recorder) Record(ctx context.Context, about client.Object, e Event) {
 func (r *Recorder) write(ctx context.Context, event *eventsv1.Event) error {
 	ctx, cancel := context.WithTimeout(ctx, eventLife)
 	defer cancel()
-	for {
-		err := r.writer.Create(ctx, event)
-		if !IsOutage(err) {
-			return err
-		}
-		select {
-		case <-ctx.Done():
-			return err
-		case <-time.After(eventRetry):
-		}
-	}
+	return Outlast(ctx, eventRetry, func(ctx context.Context) error { return r.writer.Create(ctx, event) })
 }

@@ -48,4 +48,7 @@ func (p *pass) fields(event release.Event) []alert.Field {
 	return fields
 }
 
-func shorten(message string) string { return problem.Shorten(message, kube.MaxNote) }
+// maxMessage bounds what may quote a user or a server, in the log, an alert or the status.
+const maxMessage = 1000
+
+func shorten(message string) string { return problem.Shorten(message, maxMessage) }

@@ -6,8 +6,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/wait"
-
 	"github.com/serin-dev/serin/api/flagger/v1beta1"
 	"github.com/serin-dev/serin/internal/contain"
 	"github.com/serin-dev/serin/internal/hook"
@@ -105,9 +103,9 @@ func (r *reconciler) call(ctx context.Context, of caller, want release.Call) rel
 // hook whose Secret is wanted.
 func patiently(read hook.SecretReader) hook.SecretReader {
 	return func(ctx context.Context, namespace, name string) (data map[string][]byte, err error) {
-		_ = wait.PollUntilContextCancel(ctx, time.Second, true, func(ctx context.Context) (bool, error) {
+		err = kube.Outlast(ctx, time.Second, func(ctx context.Context) (err error) {
 			data, err = read(ctx, namespace, name)
-			return !kube.IsOutage(err), nil
+			return err
 		})
 		return data, err
 	}

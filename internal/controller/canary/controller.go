@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
-	"sync"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -77,10 +76,8 @@ type reconciler struct {
 	commands client.Reader
 	budgets  budgets
 	// lull hands a burst's memory back, which the runtime takes minutes to do once idle.
-	lull *time.Timer
-
-	mu       sync.Mutex
-	memories map[client.ObjectKey]*memory
+	lull     *time.Timer
+	memories kube.Memories[memory]
 }
 
 // memory is all that is held for a Canary outside the API. Losing it costs a
@@ -102,7 +99,6 @@ func Setup(ctx context.Context, mgr ctrl.Manager, options Options) error {
 	r := &reconciler{
 		Options: options, local: options.Cluster.NewTracker(sharedKinds...), commands: mgr.GetCache(),
 		budgets: newBudgets(), lull: time.AfterFunc(lullLength, debug.FreeOSMemory),
-		memories: map[client.ObjectKey]*memory{},
 	}
 	if err := mgr.GetFieldIndexer().IndexField(ctx, &v1alpha1.CanaryCommand{}, byCanary, canaryOf); err != nil {
 		return fmt.Errorf("watching CanaryCommands: %w", err)
@@ -144,7 +140,7 @@ type pass struct {
 
 func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	r.lull.Reset(lullLength)
-	p := &pass{reconciler: r, memory: r.remember(request.NamespacedName), key: request.NamespacedName}
+	p := &pass{reconciler: r, memory: r.memories.Of(request.NamespacedName), key: request.NamespacedName}
 	p.local = r.local.Open(p.key).Steady()
 	defer p.local.Close()
 	if p.mesh = p.local; r.mesh != nil {
@@ -172,24 +168,16 @@ func (p *pass) run(ctx context.Context) (time.Time, error) {
 		return time.Time{}, p.forget(ctx)
 	}
 	p.stored, p.canary.Status = p.canary.Status, p.draft.Resume(p.canary.Status)
-	p.rank(priorityOf(p.canary.Status))
+	p.rank(p.canary.Status, time.Now())
 	seen, err := p.observe(ctx)
 	if err != nil {
 		return time.Time{}, err
 	}
-	decision := p.decide(seen, time.Now())
-	p.rank(priorityOf(decision.Status))
+	now := time.Now()
+	decision := p.decide(seen, now)
+	p.rank(decision.Status, now)
 	err = p.act(ctx, seen, &decision)
 	return decision.Wake, err
-}
-
-func (r *reconciler) remember(key client.ObjectKey) *memory {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.memories[key] == nil {
-		r.memories[key] = &memory{}
-	}
-	return r.memories[key]
 }
 
 // forget lets go of a Canary that was deleted, or that another shard now has.
@@ -202,9 +190,7 @@ func (p *pass) forget(ctx context.Context) error {
 	}
 	p.local.Forget()
 	p.mesh.Forget()
-	p.reconciler.mu.Lock()
-	defer p.reconciler.mu.Unlock()
-	delete(p.memories, p.key)
+	p.memories.Forget(p.key)
 	return nil
 }
 

@@ -51,3 +51,14 @@ func TestReleasesThatAreReadyTogetherGetTurnsApart(t *testing.T) {
 		t.Errorf("the last waits %v, want a second", wait)
 	}
 }
+
+func TestATurnIsNotMissedInTheQueue(t *testing.T) {
+	now, status := time.Unix(1000, 0), saying("")
+	status.Phase = v1beta1.PhaseProgressing
+	m := &memory{booked: startTurn{at: now.Add(time.Second)}}
+	for at, want := range map[time.Time]release.Urgency{now: release.Exposed, now.Add(time.Minute): release.Preparing} {
+		if got := release.Urgency(m.priorityAt(status, at)); got != want {
+			t.Errorf("%s before its turn it has urgency %d, want %d", m.booked.at.Sub(at), got, want)
+		}
+	}
+}

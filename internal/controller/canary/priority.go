@@ -2,6 +2,7 @@ package canary
 
 import (
 	"context"
+	"time"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/event"
@@ -27,10 +28,19 @@ func urgentIf(alarming bool) kube.Priority {
 	return 0
 }
 
-func (p *pass) rank(priority kube.Priority) {
-	p.priority = priority
-	p.local.Rank(priority)
-	p.mesh.Rank(priority)
+// priorityAt counts a release that waits for its turn as one with traffic. Turns
+// that passed in the queue would be taken together, and so would all later steps.
+func (m *memory) priorityAt(status v1beta1.CanaryStatus, now time.Time) kube.Priority {
+	if m.booked.at.After(now) {
+		return max(priorityOf(status), kube.Priority(release.Exposed))
+	}
+	return priorityOf(status)
+}
+
+func (p *pass) rank(status v1beta1.CanaryStatus, now time.Time) {
+	p.priority = p.priorityAt(status, now)
+	p.local.Rank(p.priority)
+	p.mesh.Rank(p.priority)
 }
 
 // releasesFirst puts a release in flight ahead of the idle fleet, when the

@@ -17,21 +17,18 @@ const subjectLife = 5 * time.Minute
 // each query. A workload reports each pod that comes or goes, so the list
 // holds for as long as both workloads keep their versions.
 type subjects struct {
-	current atomic.Pointer[subjectSource]
+	current atomic.Pointer[versions]
 	known   atomic.Pointer[knownSubject]
 }
 
-// subjectSource is the versions of what a Subject is made from. Those of
-// workloads are empty for kinds that do not follow their pods.
-type subjectSource struct {
-	generation      int64
-	target, primary string
-}
+// versions are the workloads'. They are empty for kinds that do not follow their pods.
+type versions struct{ target, primary string }
 
 type knownSubject struct {
 	catalog.Subject
-	from subjectSource
-	at   time.Time
+	from       versions
+	generation int64
+	at         time.Time
 }
 
 type describer func(context.Context) (catalog.Subject, error)
@@ -41,7 +38,7 @@ func (p *pass) followPods(s *scene) {
 	if p.subjects == nil || p.canary.Status.Release == nil {
 		p.subjects = &subjects{}
 	}
-	p.subjects.current.Store(&subjectSource{target: s.workloads.Target.Version, primary: s.workloads.Primary.Version})
+	p.subjects.current.Store(&versions{target: s.workloads.Target.Version, primary: s.workloads.Primary.Version})
 }
 
 // describer works from any goroutine, on a copy of the Canary.
@@ -57,13 +54,12 @@ func (p *pass) describer(canary *v1beta1.Canary) describer {
 func (s *subjects) through(generation int64, describe describer) describer {
 	return func(ctx context.Context) (catalog.Subject, error) {
 		from := *s.current.Load()
-		from.generation = generation
-		if known := s.known.Load(); known != nil && known.from == from && time.Since(known.at) < subjectLife {
+		if known := s.known.Load(); known != nil && known.from == from && known.generation == generation && time.Since(known.at) < subjectLife {
 			return known.Subject, nil
 		}
 		subject, err := describe(ctx)
 		if err == nil && from.target != "" && from.primary != "" {
-			s.known.Store(&knownSubject{subject, from, time.Now()})
+			s.known.Store(&knownSubject{subject, from, generation, time.Now()})
 		}
 		return subject, err
 	}

@@ -14,26 +14,27 @@ func TestPodsAreListedAgainOnlyAfterAChange(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var s subjects
 		for _, c := range []struct {
-			what   string
-			source subjectSource
-			after  time.Duration
-			err    error
-			listed bool
+			what       string
+			generation int64
+			versions   versions
+			after      time.Duration
+			err        error
+			listed     bool
 		}{
-			{"at first", subjectSource{1, "1", "1"}, 0, nil, true},
-			{"with no change", subjectSource{1, "1", "1"}, time.Minute, nil, false},
-			{"for a new target", subjectSource{1, "2", "1"}, 0, nil, true},
-			{"for a new primary", subjectSource{1, "2", "2"}, 0, errors.New("away"), true},
-			{"after a failure", subjectSource{1, "2", "2"}, 0, nil, true},
-			{"for a new spec", subjectSource{2, "2", "2"}, 0, nil, true},
-			{"in time", subjectSource{2, "2", "2"}, subjectLife, nil, true},
-			{"for a kind with no versions", subjectSource{2, "", ""}, 0, nil, true},
-			{"for that kind again", subjectSource{2, "", ""}, 0, nil, true},
+			{"at first", 1, versions{"1", "1"}, 0, nil, true},
+			{"with no change", 1, versions{"1", "1"}, time.Minute, nil, false},
+			{"for a new target", 1, versions{"2", "1"}, 0, nil, true},
+			{"for a new primary", 1, versions{"2", "2"}, 0, errors.New("away"), true},
+			{"after a failure", 1, versions{"2", "2"}, 0, nil, true},
+			{"for a new spec", 2, versions{"2", "2"}, 0, nil, true},
+			{"in time", 2, versions{"2", "2"}, subjectLife, nil, true},
+			{"for a kind with no versions", 2, versions{"", ""}, 0, nil, true},
+			{"for that kind again", 2, versions{"", ""}, 0, nil, true},
 		} {
 			time.Sleep(c.after)
-			s.current.Store(&c.source)
+			s.current.Store(&c.versions)
 			listed := false
-			subject, err := s.through(c.source.generation, func(context.Context) (catalog.Subject, error) {
+			subject, err := s.through(c.generation, func(context.Context) (catalog.Subject, error) {
 				listed = true
 				return catalog.Subject{Apex: "shop"}, c.err
 			})(t.Context())

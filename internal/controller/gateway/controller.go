@@ -5,7 +5,6 @@ package gateway
 import (
 	"context"
 	"fmt"
-	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -67,8 +66,7 @@ type reconciler struct {
 	// installedAt is the version of the CRD that installed was read from.
 	installedAt string
 
-	mu       sync.Mutex
-	memories map[client.ObjectKey]*memory
+	memories kube.Memories[memory]
 }
 
 // Setup adds the controller to mgr. Each watch starts when it is first needed:
@@ -78,7 +76,7 @@ func Setup(mgr ctrl.Manager, users *kube.Cluster, opts Options) error {
 	if err != nil {
 		return fmt.Errorf("making the cache of Gateways' objects: %w", err)
 	}
-	r := &reconciler{Options: opts, users: users.NewTracker(), fleets: fleets.NewTracker(), memories: map[client.ObjectKey]*memory{}}
+	r := &reconciler{Options: opts, users: users.NewTracker(), fleets: fleets.NewTracker()}
 	first := source.Func(func(_ context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
 		queue.Add(reconcile.Request{NamespacedName: classesKey})
 		return nil

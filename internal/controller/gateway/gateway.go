@@ -73,9 +73,9 @@ func (r *reconciler) reconcileGateway(ctx context.Context, key client.ObjectKey)
 	}
 	// Proxies outlive a class that is missing, which may be a slip.
 	if class == nil && secret != nil || class != nil && class.Spec.ControllerName == gateway.ControllerName {
-		p.memory = r.remember(key)
+		p.memory = r.memories.Of(key)
 		err = p.serve(ctx, gw, class, secret)
-	} else if secret != nil || r.remembers(key) {
+	} else if secret != nil || r.memories.Has(key) {
 		err = p.release(ctx, gw)
 	}
 	return p.again, err
@@ -158,7 +158,7 @@ func (p *pass) deliver(ctx context.Context, delivery gateway.Delivery, live *cor
 // release removes what Serin said and made for a Gateway that is no longer its
 // own. The garbage collector takes the objects of one that is gone, which is nil.
 func (p *pass) release(ctx context.Context, gw *gatewayv1.Gateway) error {
-	p.memory = p.remember(p.key)
+	p.memory = p.memories.Of(p.key)
 	routes, err := listRoutes(ctx, p.user)
 	if err == nil {
 		err = p.reportRoutes(ctx, routes, nil, progress{})
@@ -175,23 +175,6 @@ func (p *pass) release(ctx context.Context, gw *gatewayv1.Gateway) error {
 		// Fresh sessions have read nothing, so nothing wakes this key again.
 		p.user, p.own = p.users.Open(p.key), p.fleets.Open(p.key)
 	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	delete(p.memories, p.key)
+	p.memories.Forget(p.key)
 	return nil
-}
-
-func (r *reconciler) remember(key client.ObjectKey) *memory {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.memories[key] == nil {
-		r.memories[key] = &memory{}
-	}
-	return r.memories[key]
-}
-
-func (r *reconciler) remembers(key client.ObjectKey) bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.memories[key] != nil
 }
