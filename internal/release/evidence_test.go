@@ -114,6 +114,24 @@ func TestFuseOutlastsAProblem(t *testing.T) {
 	}
 }
 
+func TestFuseOutlastsRoutesThatCannotBeRead(t *testing.T) {
+	j := newJudged(t, `interval: 5m, threshold: 1, stepWeights: [25, 50], judge: {mode: "Off"}`).serve(20 * time.Second)
+	// The judge has not seen this split written, and never will.
+	j.Canary.Spec.Analysis.Judge, j.failEvery = nil, 2
+	spec, _ := release.Compile(j.Canary, j.Abilities)
+	pods := release.Pods{Exists: true, Revision: "v2", Desired: 4, Running: 4, Available: 4, Observed: true, Ready: true}
+	frame := judge.Frame{Canary: judge.Counts{Requests: 100, Failed: 50}, Primary: judge.Counts{Requests: 300}}
+	obs := release.Observation{Workloads: release.Workloads{Target: pods, Primary: pods}, Evidence: j.source, Problem: &problem.Problem{Reason: "Forbidden"}}
+	for second := range 5 {
+		frame.Start = j.Now.Add(time.Duration(second) * time.Second)
+		frame.End = frame.Start.Add(time.Second)
+		obs.Evidence.Frames = append(obs.Evidence.Frames, frame)
+	}
+	if verdict := release.Decide(spec, j.Canary.Status, obs, frame.End).Status.Release.Verdict; verdict == nil || verdict.Reason != string(release.ReasonFuseBlown) {
+		t.Errorf("the verdict is %+v", verdict)
+	}
+}
+
 func TestSuspendStopsTheJudgesDeadlines(t *testing.T) {
 	for name, c := range map[string]struct {
 		policy, fault string
