@@ -209,6 +209,7 @@ func TestARefusedReferenceLeavesARouteThatCannotBeMadeAgain(t *testing.T) {
 		"the only parent": {"gatewayapi:v1", `service: {gatewayRefs: [` + pay + `]}`, "{}", "HTTPRoute/shop", "spec.parentRefs", "null"},
 		"beside another fault": {"gatewayapi:v1", `service: {gatewayRefs: [` + pay + `, ` + public + `]}`, `service: {timeout: soon}`,
 			"HTTPRoute/shop", "spec.parentRefs.*.name", "[public]"},
+		"the only host": {"gatewayapi:v1", `service: {hosts: [pay.bank.svc], gatewayRefs: [` + public + `]}`, "{}", "HTTPRoute/shop", "spec.parentRefs", "null"},
 		"over a limit": {"istio", `service: {hosts: [shop.example.com, pay.bank.svc]}`, `analysis: {webhooks: [{name: a, url: "http://a", retries: 101}]}`,
 			"VirtualService/shop", "spec.hosts", "[shop.example.com, shop]"},
 	} {
@@ -237,6 +238,21 @@ func TestARefusedReferenceLeavesARouteThatCannotBeMadeAgain(t *testing.T) {
 			})
 		}
 	}
+}
+
+func TestASuspendedCanaryLosesARefusedHost(t *testing.T) {
+	r := newTenant(t)
+	r.canary("shop", `{service: {hosts: [shop.example.com, pay.BANK.svc]}}`)
+	r.awaitPhase("shop", v1beta1.PhaseInitialized)
+	r.push("shop", "shop:v2")
+	r.awaitStage("shop", v1beta1.StageAnalysing)
+	r.patchCanary("shop", `{suspend: true}`)
+	r.awaitSays("shop", "suspend")
+
+	r.restart("-no-cross-namespace-refs")
+	awaitField(r.shopRig, cluster.Client, "HTTPRoute/shop", "spec.hostnames", "[shop.example.com]")
+	awaitField(r.shopRig, cluster.Client, "HTTPRoute/shop", "spec.parentRefs.*.name", "[public]")
+	shopExpect(r.shopRig, "the weight", r.routedWeight("shop"), 20)
 }
 
 func TestAMeshRouteTakesNoNeighboursTraffic(t *testing.T) {

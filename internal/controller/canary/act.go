@@ -93,12 +93,14 @@ func (p *pass) store(ctx context.Context, status v1beta1.CanaryStatus) error {
 func (p *pass) plan(ctx context.Context, s *scene, want release.Want) []batch {
 	var routes router.Plan
 	var routesErr error
-	switch {
+	switch confiner, confines := s.router.(router.Confiner); {
 	case s.router == nil:
 	case want.Apex == release.SideTarget && s.Apex == release.SideTarget:
 		routes, routesErr = s.router.HandBack(ctx, p.routerInput(s))
 	case want.Traffic != nil:
 		routes, routesErr = p.planRoutes(ctx, s, *want.Traffic)
+	case confines && p.canary.Status.Traffic != nil:
+		routes, routesErr = confiner.Evict(ctx, p.routerInput(s))
 	}
 	batches := []batch{{cluster: p.mesh.Cluster, changes: routes.Mesh, err: routesErr}, p.batch(routes.Local, nil)}
 	// The Services go ahead of a roll that may rename their ports.

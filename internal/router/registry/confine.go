@@ -47,6 +47,10 @@ func confine(ctx context.Context, reader client.Reader, c *v1beta1.Canary) (conf
 			service.GatewayRefs = append(service.GatewayRefs, parent)
 		}
 	}
+	if len(service.Hosts) == 0 && len(c.Spec.Service.Hosts) > 0 {
+		// A route with no host would match every host of its listener.
+		service.GatewayRefs = nil
+	}
 	// The code that follows each of these refuses it too. Here it is refused before a release needs it.
 	if ref := c.Spec.UpstreamRef; ref != nil && isForeign(ref.Namespace) {
 		refuse("spec.upstreamRef.namespace", ref.Namespace, "put the Upstream beside the Canary")
@@ -64,24 +68,19 @@ func confine(ctx context.Context, reader client.Reader, c *v1beta1.Canary) (conf
 	return &own, refusal, nil
 }
 
-// evict takes other namespaces' parents and hosts out of the live routes, which
-// confine cannot do where the rest of the spec makes no route. It follows an
-// empty plan, so it delays no rollback, and it returns that plan's refusal once
-// there is nothing left to take out.
-func (g gate) evict(ctx context.Context, in router.Input, empty router.Plan, refusal error) (router.Plan, error) {
+// Evict implements router.Confiner. It is needed beside confine for a route
+// that is not written again: its spec makes none, or is suspended.
+func (g gate) Evict(ctx context.Context, in router.Input) (router.Plan, error) {
 	routes, ok := g.inner.(*routing.Router)
-	if !ok {
-		return empty, refusal
+	if !ok || !g.options.NoCrossNamespaceRefs {
+		return router.Plan{}, nil
 	}
-	var changes []kube.Change
 	admitted, _, err := g.admit(ctx, in)
-	if err == nil {
-		changes, err = routes.Prune(ctx, admitted, func(spec routing.Object) error { return dropForeign(ctx, in.Local, in.Canary, spec) })
+	if err != nil {
+		return router.Plan{}, err
 	}
-	if len(changes) == 0 {
-		return empty, cmp.Or(refusal, err)
-	}
-	return router.Plan{Mesh: changes}, nil
+	changes, err := routes.Prune(ctx, admitted, func(spec routing.Object) error { return dropForeign(ctx, in.Local, in.Canary, spec) })
+	return router.Plan{Mesh: changes}, err
 }
 
 // dropForeign edits the spec of a Gateway API route or of a VirtualService.
@@ -112,6 +111,9 @@ func dropForeign(ctx context.Context, reader client.Reader, c *v1beta1.Canary, s
 		}
 		if len(own) < len(hosts) {
 			spec[field] = own
+		}
+		if len(own) == 0 && len(hosts) > 0 {
+			delete(spec, "parentRefs")
 		}
 	}
 	return nil

@@ -52,10 +52,15 @@ func (g gate) Observe(ctx context.Context, in router.Input) (release.Route, erro
 // Plan implements router.Router.
 func (g gate) Plan(ctx context.Context, in router.Input, traffic v1beta1.Traffic) (router.Plan, error) {
 	plan, err := g.plan(ctx, in, traffic)
-	if g.options.NoCrossNamespaceRefs && plan.Empty() && (err == nil || problem.From(err) != nil) {
-		return g.evict(ctx, in, plan, err)
+	if !plan.Empty() || err != nil && problem.From(err) == nil {
+		return plan, err
 	}
-	return plan, err
+	// An eviction follows an empty plan, so that it delays no rollback.
+	evicting, evictErr := g.Evict(ctx, in)
+	if evicting.Empty() {
+		return plan, cmp.Or(err, evictErr)
+	}
+	return evicting, nil
 }
 
 func (g gate) plan(ctx context.Context, in router.Input, traffic v1beta1.Traffic) (router.Plan, error) {
