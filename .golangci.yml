@@ -80,7 +80,7 @@ linters:
           msg: decisions do no I/O
         - pattern: ^(kube\.([^O]|O[^w])\w*|catalog\.(Reader|OfCanary|OwnSlices))$
           msg: decisions use no client
-        - pattern: ^v1beta1\.((CanarySpec|MetricTemplateSpec)\.Provider|Provider\w*|MetricProviderType|Source[A-Z]\w*|AlertProviderType|Alert(Slack|MSTeams|Discord|Rocket|GChat))$
+        - pattern: ^v1beta1\.((CanarySpec|MetricTemplateSpec)\.Provider|Provider\w*|MetricProviderType|(Judge)?Source[A-Z]\w*|AlertProviderType|Alert(Slack|MSTeams|Discord|Rocket|GChat))$
           pkg: /api/flagger/v1beta1$
           msg: decisions name no router, metric source or alert channel; ask what it can do
     staticcheck:

@@ -24,6 +24,9 @@ type Decision struct {
 	Finalizer bool
 	// Wake is when to decide again if nothing changes. Zero is never.
 	Wake time.Time
+
+	// advised is set if no step or ending waits for the judge's all-clear.
+	advised bool
 }
 
 // machine is one run of Decide. Each stage is a method that states what it
@@ -74,7 +77,7 @@ func Decide(spec Spec, status v1beta1.CanaryStatus, obs Observation, now time.Ti
 	changed := m.report(status)
 	return Decision{
 		Status: m.status, Changed: changed, Want: m.want, Calls: m.calls, Events: m.events, Wake: m.wake,
-		Finalizer: spec.Revert && (!spec.Deleting || !m.handedBack),
+		Finalizer: spec.Revert && (!spec.Deleting || !m.handedBack), advised: spec.Judging.Mode == v1beta1.JudgeAdvise,
 	}
 }
 

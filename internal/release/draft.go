@@ -53,7 +53,7 @@ func (d *Draft) Next(stored v1beta1.CanaryStatus, decision *Decision, busy bool,
 // mayDraft reports whether the Decision can be acted on without storing its
 // status. That is so if losing it could only make the release wait longer: it
 // differs from the stored one in wording, in the start of a wait, or in the
-// judge's counts, under the same verdict or up to an all-clear.
+// judge's counts, under the same verdict or up to an all-clear that only advises.
 func (d Decision) mayDraft(stored v1beta1.CanaryStatus) bool {
 	if len(d.Events) > 0 || stored.Release == nil || d.Status.Release == nil {
 		return false
@@ -65,7 +65,7 @@ func (d Decision) mayDraft(stored v1beta1.CanaryStatus) bool {
 	if was.Traffic != nil && is.Traffic != nil && was.Traffic.WrittenAt == nil {
 		is.Traffic.WrittenAt = nil
 	}
-	if verdictOf(is) == v1beta1.JudgeClear && verdictOf(was) == v1beta1.JudgeUndecided {
+	if d.advised && verdictOf(is) == v1beta1.JudgeClear && verdictOf(was) == v1beta1.JudgeUndecided {
 		is.Judge.Verdict = v1beta1.JudgeUndecided
 	}
 	// An adoption that is routing would write the same route and drain again.

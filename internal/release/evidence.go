@@ -64,7 +64,7 @@ func WantsEvidence(spec Spec, status v1beta1.CanaryStatus) (EvidenceWant, bool) 
 	if status.Judge != nil && status.Judge.Since != nil {
 		want.Since = status.Judge.Since.Time
 	}
-	return want, want.Frames || spec.Judging.BuiltIn && spec.Judging.Source != v1beta1.JudgeSourcePrometheus
+	return want, want.Frames || spec.Judging.BuiltIn && spec.Judging.MayScrape()
 }
 
 func compileJudging(canary *v1beta1.Canary) Judging {
@@ -233,6 +233,8 @@ func (m *machine) awaitJudge() bool {
 	m.doing += "; the judge holds it: " + why
 	switch {
 	case state.Error != "" || state.Verdict == v1beta1.JudgeClear || !m.inconclusive():
+	case m.spec.Judging.OnInconclusive == v1beta1.InconclusiveFail && !m.evidence().Current:
+		// After a restart, the evidence that decides may not have been read yet.
 	case m.spec.Judging.OnInconclusive == v1beta1.InconclusiveFail:
 		m.fail(ReasonInconclusive, "the evidence did not decide in time: "+why)
 		return true

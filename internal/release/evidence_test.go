@@ -154,6 +154,16 @@ func TestSuspendStopsTheJudgesDeadlines(t *testing.T) {
 	}
 }
 
+func TestInconclusiveWaitsForEvidenceThatIsStillBeingRead(t *testing.T) {
+	j := newJudged(t, "interval: 10s, threshold: 1, stepWeights: [50], judge: {mode: Enforce, deadline: 5m, onInconclusive: Fail}")
+	j.rate = 2
+	j.serve(time.Minute).source.Current = false
+	j.Run(time.Hour)
+	j.wantCondition(v1beta1.ConditionReconciling, 50, "the judge holds it")
+	j.source.Current, j.pushed = true, j.Now
+	j.serve(time.Hour).wantEnd(release.ReasonInconclusive, "did not decide in time", time.Minute)
+}
+
 func TestFuseStaysOut(t *testing.T) {
 	for name, analysis := range map[string]string{
 		"when off":              slowSteps + ", judge: {mode: Off}",

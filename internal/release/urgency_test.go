@@ -84,11 +84,21 @@ func TestOnlyWhatCanBeLostIsDrafted(t *testing.T) {
 		"a generation":      {func(_, s *status) { s.ObservedGeneration++ }, false},
 	} {
 		stored, next := statusAt(v1beta1.StageAnalysing, 20, ""), statusAt(v1beta1.StageAnalysing, 20, "")
-		if c.edit(&stored, &next); (Decision{Status: next}).mayDraft(stored) != c.drafted {
+		if c.edit(&stored, &next); (Decision{Status: next, advised: true}).mayDraft(stored) != c.drafted {
 			t.Errorf("%s may be drafted: %t, want %t", change, !c.drafted, c.drafted)
 		}
 		if (Decision{Status: next, Events: []Event{{}}}).mayDraft(stored) {
 			t.Errorf("%s may be drafted though it has an event, which a kill would repeat", change)
+		}
+	}
+}
+
+func TestAnAllClearThatDecidesIsStored(t *testing.T) {
+	for mode, drafted := range map[v1beta1.JudgeMode]bool{v1beta1.JudgeAdvise: true, v1beta1.JudgeEnforce: false} {
+		decision := Decide(Spec{Suspend: true, Judging: Judging{Judge: v1beta1.Judge{Mode: mode}}}, statusAt(v1beta1.StageAnalysing, 20, ""), Observation{}, time.Unix(100, 0))
+		stored := *decision.Status.DeepCopy()
+		if decision.Status.Judge.Verdict = v1beta1.JudgeClear; decision.mayDraft(stored) != drafted {
+			t.Errorf("under %s it may be drafted: %t", mode, !drafted)
 		}
 	}
 }

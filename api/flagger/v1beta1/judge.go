@@ -48,6 +48,9 @@ func (c *Canary) Judge() Judge {
 // Patience is how long the judge may hold a step before the release is inconclusive.
 func (j Judge) Patience() time.Duration { return durationOr(j.Deadline, time.Hour) }
 
+// MayScrape reports whether the evidence can come from Scrape, by choice or as the fallback.
+func (j Judge) MayScrape() bool { return j.Source != JudgeSourcePrometheus }
+
 // JudgeMode is what the judge's verdict may do.
 type JudgeMode string
 
