@@ -51,6 +51,13 @@ func TestOnlyAFittingGrantOpensAnotherNamespace(t *testing.T) {
 	}
 }
 
+func TestAnotherNamespacesSecretIsReadOnlyWithAGrant(t *testing.T) {
+	r := newRig(t, `[{name: web, port: 443, protocol: HTTPS, tls: {certificateRefs: [{name: own}, {name: lent, namespace: far}, {name: kept, namespace: far}]}}]`)
+	r.Grants = map[string][]gatewayv1.ReferenceGrantSpec{"far": {*parse[gatewayv1.ReferenceGrantSpec](t,
+		"{from: [{group: gateway.networking.k8s.io, kind: Gateway, namespace: shop}], to: [{group: '', kind: Secret, name: lent}]}")}}
+	equal(t, "the Secrets to read", fmt.Sprint(r.Certificates()), "[shop/own far/lent]")
+}
+
 func TestListenersAdmitRoutesByNamespaceAndHostname(t *testing.T) {
 	r := newRig(t, `[
 		{name: same, port: 80, protocol: HTTP},

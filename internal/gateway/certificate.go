@@ -14,13 +14,14 @@ import (
 // maxCertificate keeps one Secret from crowding out every route.
 const maxCertificate = 64 << 10
 
-// Certificates returns the Secrets that Input needs.
-func Certificates(gateway *gatewayv1.Gateway) []types.NamespacedName {
+// Certificates returns the Secrets that Input needs, given its Grants. One that is not granted is not to be read.
+func (in *Input) Certificates() []types.NamespacedName {
 	var names []types.NamespacedName
-	for _, l := range checkListeners(gateway) {
+	for _, l := range checkListeners(in.Gateway) {
 		for _, ref := range l.certificateRefs() {
-			if isCore(ref.Group, ref.Kind, "Secret") {
-				names = append(names, nameIn(gateway.Namespace, ref.Namespace, ref.Name))
+			name := nameIn(in.Gateway.Namespace, ref.Namespace, ref.Name)
+			if isCore(ref.Group, ref.Kind, "Secret") && in.granted("Gateway", in.Gateway.Namespace, "Secret", name) {
+				names = append(names, name)
 			}
 		}
 	}

@@ -125,7 +125,7 @@ func (p *pass) readNamespaces(ctx context.Context, in *gateway.Input) error {
 }
 
 func (p *pass) readCertificates(ctx context.Context, in *gateway.Input) (err error) {
-	for _, name := range gateway.Certificates(in.Gateway) {
+	for _, name := range in.Certificates() {
 		if in.Secrets[name], err = kube.Find[corev1.Secret](ctx, p.user, name.Namespace, name.Name); err != nil {
 			return err
 		}
