@@ -123,7 +123,7 @@ func newManager(flags *controllerFlags, lock *lease.Lock) (ctrl.Manager, error) 
 	healthy := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write([]byte("OK")) })
 	options := ctrl.Options{
 		Scheme:  kube.Scheme,
-		Cache:   kube.CacheOptions(flags.namespace),
+		Cache:   kube.CacheOptions(config, flags.namespace),
 		Metrics: metricsserver.Options{BindAddress: ":" + flags.port, ExtraHandlers: map[string]http.Handler{"/healthz": healthy}},
 
 		PprofBindAddress: flags.profiling,

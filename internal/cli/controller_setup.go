@@ -110,7 +110,7 @@ func meshCluster(mgr ctrl.Manager, flags *controllerFlags, lock *lease.Lock) (*k
 	}
 	lock.Guard(config)
 	remote, err := cluster.New(config, func(options *cluster.Options) {
-		options.Scheme, options.Cache = kube.Scheme, kube.CacheOptions(flags.namespace)
+		options.Scheme, options.Cache = kube.Scheme, kube.CacheOptions(config, flags.namespace)
 	})
 	if err != nil {
 		return nil, err

@@ -25,6 +25,8 @@ func (c *compiler) filtered(name string, s site, filters []gatewayv1.HTTPRouteFi
 		var added []traefik.Middleware
 		var err error
 		switch {
+		case filter.RequestMirror != nil && hasNoDenominator(filter.RequestMirror.Fraction):
+			err = fmt.Errorf("requestMirror.fraction.denominator must be from 1 to %d: use smaller numbers, or percent", math.MaxInt32)
 		case filter.RequestMirror != nil:
 			if backend, resolved := c.httpBackend(filter.RequestMirror.BackendRef, s.timeout()); resolved {
 				mirrors = append(mirrors, traefik.Mirror{Name: backend, Percent: mirrorPercent(filter.RequestMirror)})
@@ -88,6 +90,11 @@ func headerMap(headers []gatewayv1.HTTPHeader) map[string]string {
 		values[http.CanonicalHeaderKey(string(header.Name))] = header.Value
 	}
 	return values
+}
+
+// hasNoDenominator is true of a fraction whose denominator was too large to be read.
+func hasNoDenominator(f *gatewayv1.Fraction) bool {
+	return f != nil && ptr.Deref(f.Denominator, 100) < 1
 }
 
 // mirrorPercent rounds a fraction to Traefik's whole percents, but never to none.

@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/cluster"
@@ -65,8 +66,8 @@ func NewCluster(c cluster.Cluster, namespace string) (*Cluster, error) {
 }
 
 // CacheOptions sets up a cache for one namespace, or all if it is empty.
-func CacheOptions(namespace string) cache.Options {
-	options := cache.Options{Scheme: Scheme, DefaultTransform: shrink, NewInformer: newInformer}
+func CacheOptions(config *rest.Config, namespace string) cache.Options {
+	options := cache.Options{Scheme: Scheme, DefaultTransform: shrink, NewInformer: newLenient(config, namespace).newInformer}
 	if namespace != "" {
 		options.DefaultNamespaces = map[string]cache.Config{namespace: {}}
 	}

@@ -16,7 +16,10 @@ const pageSize = 200
 // newInformer makes an informer that lists in pages and shrinks each as it
 // comes. Where the server cannot stream a list, the usual one decodes all of a
 // kind at once, which would be the controller's peak of memory.
-func newInformer(source toolscache.ListerWatcher, example runtime.Object, resync time.Duration, indexers toolscache.Indexers) toolscache.SharedIndexInformer {
+func (l lenient) newInformer(source toolscache.ListerWatcher, example runtime.Object, resync time.Duration, indexers toolscache.Indexers) toolscache.SharedIndexInformer {
+	if needsLenience(example) {
+		source = l.source(example)
+	}
 	whole := toolscache.ToListerWatcherWithContext(source)
 	paged := &toolscache.ListWatch{
 		WatchFuncWithContext: whole.WatchWithContext,

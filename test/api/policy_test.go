@@ -199,7 +199,7 @@ func policyPortsCommandResolves(r serviceRig) {
 func TestFailoverToAnotherNamespaceNeedsAGrant(t *testing.T) {
 	t.Parallel()
 	mgr, err := manager.New(cluster.Config, manager.Options{
-		Scheme: kube.Scheme, Cache: kube.CacheOptions(""), Metrics: server.Options{BindAddress: "0"},
+		Scheme: kube.Scheme, Cache: kube.CacheOptions(cluster.Config, ""), Metrics: server.Options{BindAddress: "0"},
 		Controller: config.Controller{SkipNameValidation: new(true)},
 	})
 	lab.Must(t, err)
@@ -258,6 +258,7 @@ func TestPolicyWritesAreChecked(t *testing.T) {
 		{"Destination", balancer("policy: LOAD_BALANCER_POLICY_RING_HASH, ringHashConfig: {minimumRingSize: 8}"), ""},
 		{"Destination", balancer("policy: Maglev, ringHashConfig: {}"), "needs policy RingHash"},
 		{"Destination", balancer("leastRequestConfig: {choiceCount: 3}"), "needs policy LeastRequest"},
+		{"Destination", balancer("policy: LeastRequest, leastRequestConfig: {choiceCount: 3000000000}"), "less than or equal to"},
 		{"Destination", balancer("policy: Random, hashPolicies: [{sourceIp: true}]"), "needs policy RingHash or Maglev"},
 		{"Destination", hash("field: Cookie, fieldValue: c, cookieConfig: {session: true, ttl: 0s}"), ""},
 		{"Destination", hash("field: Cookie, fieldValue: c, cookieConfig: {session: true, ttl: 1s}"), "no ttl"},

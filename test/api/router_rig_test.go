@@ -47,7 +47,7 @@ type routerCache struct {
 
 // routerTrack puts the controller's cache in front of an API server until ctx ends.
 func routerTrack(ctx context.Context, server *lab.Cluster) (*routerCache, error) {
-	c, err := ctrlcluster.New(server.Config, func(o *ctrlcluster.Options) { o.Scheme, o.Cache = kube.Scheme, kube.CacheOptions("") })
+	c, err := ctrlcluster.New(server.Config, func(o *ctrlcluster.Options) { o.Scheme, o.Cache = kube.Scheme, kube.CacheOptions(server.Config, "") })
 	if err != nil {
 		return nil, err
 	}

@@ -114,6 +114,7 @@ type RingHashConfig struct {
 type LeastRequestConfig struct {
 	// How many random endpoints are compared.
 	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=2147483647
 	ChoiceCount int32 `json:"choiceCount,omitempty"`
 }
 

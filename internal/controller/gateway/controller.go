@@ -91,7 +91,7 @@ func Setup(mgr ctrl.Manager, users *kube.Cluster, opts Options) error {
 func fleetCluster(mgr ctrl.Manager, namespace string) (*kube.Cluster, error) {
 	selected, err := cluster.New(mgr.GetConfig(), func(o *cluster.Options) {
 		o.Scheme, o.HTTPClient, o.Logger = kube.Scheme, mgr.GetHTTPClient(), mgr.GetLogger()
-		o.Cache = kube.CacheOptions(namespace)
+		o.Cache = kube.CacheOptions(mgr.GetConfig(), namespace)
 		o.Cache.DefaultLabelSelector = labels.SelectorFromSet(proxy.CommonLabels())
 		o.Cache.ByObject = map[client.Object]cache.ByObject{&corev1.Node{}: {Label: labels.Everything()}}
 	})

@@ -147,6 +147,7 @@ spec:
                             choiceCount:
                               description: How many random endpoints are compared.
                               format: int32
+                              maximum: 2147483647
                               minimum: 0
                               type: integer
                           type: object
@@ -327,6 +328,7 @@ spec:
                                 choiceCount:
                                   description: How many random endpoints are compared.
                                   format: int32
+                                  maximum: 2147483647
                                   minimum: 0
                                   type: integer
                               type: object
