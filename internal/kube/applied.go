@@ -41,7 +41,16 @@ func applied(desired, live client.Object) bool {
 		delete(metadata, "name")
 		delete(metadata, "namespace")
 	}
-	return holdsFields(want, have, ownedFields(managers))
+	return holdsFields(want, have, ownedFields(managers, metav1.ManagedFieldsOperationApply))
+}
+
+// Patched reports whether a field of live belongs to a patch of Serin's.
+func Patched(live client.Object, path ...string) (owns bool) {
+	owned := ownedFields(live.GetManagedFields(), metav1.ManagedFieldsOperationUpdate)
+	for _, name := range path {
+		owned, owns = owned["f:"+name]
+	}
+	return owns
 }
 
 // intent returns the body of an apply of obj.
@@ -86,14 +95,11 @@ func writtenByFlagger(managers []metav1.ManagedFieldsEntry) bool {
 	})
 }
 
-func isOurApply(entry metav1.ManagedFieldsEntry) bool {
-	return entry.Manager == Manager && entry.Operation == metav1.ManagedFieldsOperationApply && entry.Subresource == ""
-}
-
-func ownedFields(managers []metav1.ManagedFieldsEntry) fieldSet {
+func ownedFields(managers []metav1.ManagedFieldsEntry, by metav1.ManagedFieldsOperationType) fieldSet {
 	var owned fieldSet
 	for _, entry := range managers {
-		if isOurApply(entry) && entry.FieldsV1 != nil && json.Unmarshal(entry.FieldsV1.GetRawBytes(), &owned) == nil {
+		ours := entry.Manager == Manager && entry.Operation == by && entry.Subresource == ""
+		if ours && entry.FieldsV1 != nil && json.Unmarshal(entry.FieldsV1.GetRawBytes(), &owned) == nil {
 			return owned
 		}
 	}

@@ -65,6 +65,13 @@ func OwnedBy(owner client.Object) []metav1.OwnerReference {
 	return []metav1.OwnerReference{*metav1.NewControllerRef(owner, KindOf(owner))}
 }
 
+// Controls reports whether owner is obj's controller. It goes by name, since an
+// owner that is restored from a backup has a new UID.
+func Controls(owner client.Object, obj metav1.Object) bool {
+	ref := metav1.GetControllerOfNoCopy(obj)
+	return ref != nil && ref.Name == owner.GetName() && schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).GroupKind() == KindOf(owner).GroupKind()
+}
+
 // Disown removes owner's reference from obj, so that obj outlives it.
 func Disown(obj, owner client.Object) {
 	kept := slices.DeleteFunc(slices.Clone(obj.GetOwnerReferences()), func(ref metav1.OwnerReference) bool {

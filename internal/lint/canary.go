@@ -78,7 +78,7 @@ func (l *linter) providerOf(canary *v1beta1.Canary) string {
 }
 
 func (l *linter) mayBeTraefik(canary *v1beta1.Canary) bool {
-	return strings.HasPrefix(l.providerOf(canary), "gatewayapi")
+	return v1beta1.Provider(l.providerOf(canary)).IsGatewayAPI()
 }
 
 func (l *linter) checkRouting(ctx context.Context, object manifest.Object, canary *v1beta1.Canary) []string {

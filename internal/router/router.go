@@ -49,13 +49,6 @@ type Remover interface {
 	Remove(ctx context.Context, in Input) (Plan, error)
 }
 
-// Confiner is a Router that keeps routes to what Options.NoCrossNamespaceRefs allows.
-type Confiner interface {
-	// Evict returns the changes that take other namespaces' parents and hosts out
-	// of the routes, and leave their traffic as it is. Plan includes them.
-	Evict(ctx context.Context, in Input) (Plan, error)
-}
-
 // Input is what a Router works from.
 type Input struct {
 	// Canary includes the status, of which a router reads only the affinity cookies.

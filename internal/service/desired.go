@@ -3,7 +3,6 @@ package service
 import (
 	"cmp"
 	"maps"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -40,7 +39,7 @@ func (s *Snapshot) desired(m *member) *corev1.Service {
 }
 
 func (s *Snapshot) onGatewayAPI() bool {
-	return strings.HasPrefix(string(cmp.Or(s.in.Canary.Spec.Provider, s.in.Provider)), "gatewayapi")
+	return cmp.Or(s.in.Canary.Spec.Provider, s.in.Provider).IsGatewayAPI()
 }
 
 func (s *Snapshot) objectMeta(m *member) metav1.ObjectMeta {

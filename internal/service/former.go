@@ -38,7 +38,7 @@ func (s *Snapshot) readFormer(ctx context.Context) ([]formerName, error) {
 			if err != nil {
 				return nil, err
 			}
-			if svc == nil || !controls(c, svc) && !selects(svc, s.in.SelectorLabel, s.in.Primary) {
+			if svc == nil || !kube.Controls(c, svc) && !selects(svc, s.in.SelectorLabel, s.in.Primary) {
 				continue
 			}
 			former.left = append(former.left, each)
@@ -73,7 +73,7 @@ func (s *Snapshot) earlierNames(ctx context.Context) ([]string, error) {
 	}
 	var names []string
 	for _, svc := range list.Items {
-		if name, isPrimary := strings.CutSuffix(svc.Name, primarySuffix); isPrimary && controls(c, &svc) {
+		if name, isPrimary := strings.CutSuffix(svc.Name, primarySuffix); isPrimary && kube.Controls(c, &svc) {
 			names = append(names, name)
 		}
 	}

@@ -44,7 +44,7 @@ func (m *member) classify(in Input) {
 	m.written = writtenOn(m.live)
 	owner := metav1.GetControllerOf(m.live)
 	switch {
-	case controls(in.Canary, m.live):
+	case kube.Controls(in.Canary, m.live):
 	case owner != nil:
 		m.foreign = problem.New(problem.NameConflict,
 			"Service %s belongs to %s %s: set spec.service.name to a name that is free", m.name, owner.Kind, owner.Name)
@@ -71,12 +71,6 @@ func selectsOthers(svc *corev1.Service, in Input) bool {
 	label := in.SelectorLabel
 	_, isSet := svc.Spec.Selector[label]
 	return isSet && len(in.Target.Selector) > 0 && !selects(svc, label, in.Target) && !selects(svc, label, in.Primary)
-}
-
-// controls goes by name, so that a Canary restored from a backup keeps its objects.
-func controls(c *v1beta1.Canary, obj metav1.Object) bool {
-	owner, kind := metav1.GetControllerOf(obj), kube.KindOf(c)
-	return owner != nil && owner.Name == c.Name && owner.Kind == kind.Kind && owner.APIVersion == kind.GroupVersion().String()
 }
 
 // managed reports whether the Service exists and has been under this Canary's care.

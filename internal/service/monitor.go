@@ -51,7 +51,7 @@ func (s *Snapshot) planMonitor() []kube.Change {
 	switch {
 	case s.monitor.desired != nil:
 		return kube.Ensure(s.monitor.desired, live)
-	case s.in.Canary.Spec.Service.Monitor == nil && live != nil && controls(s.in.Canary, live):
+	case s.in.Canary.Spec.Service.Monitor == nil && live != nil && kube.Controls(s.in.Canary, live):
 		return kube.Delete(live)
 	}
 	return nil
@@ -75,7 +75,7 @@ func (s *Snapshot) wantMonitor() error {
 			"install the Prometheus operator, unless only Serin is to scrape the pods")
 		return nil
 	}
-	if live := s.monitor.live; live != nil && !controls(c, live) {
+	if live := s.monitor.live; live != nil && !kube.Controls(c, live) {
 		return problem.New(problem.NameConflict, "ServiceMonitor %s exists and is not this Canary's: delete it, or remove spec.service.monitor", c.Name)
 	}
 	desired := &unstructured.Unstructured{Object: map[string]any{"spec": map[string]any{

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	kstatus "sigs.k8s.io/cli-utils/pkg/kstatus/status"
@@ -209,7 +210,7 @@ func (r *shopRig) metrics() string {
 	return string(text)
 }
 
-func TestRestartOfAnIdleControllerWritesNothing(t *testing.T) {
+func TestAnIdleCanaryCostsNoWriteAtARestartAndThenNoRequest(t *testing.T) {
 	r := newShopRig(t)
 	r.adopt("shop", shopPauses)
 	r.push("shop", "shop:v2")
@@ -239,4 +240,21 @@ func TestRestartOfAnIdleControllerWritesNothing(t *testing.T) {
 	if writes := regexp.MustCompile(`rest_client_requests_total.*method="(POST|PUT|PATCH|DELETE)".*`).FindAllString(metrics, -1); writes != nil {
 		t.Errorf("the restarted controller wrote: %s", writes)
 	}
+
+	const reconciles, requests = `controller_runtime_reconcile_total{controller="canary",result="success"}`, `rest_client_requests_total.*`
+	lab.Eventually(t, func() error {
+		count, before := controllerMetrics(t, r.controller, reconciles), controllerMetrics(t, r.controller, requests)
+		target := r.deployment("shop-primary")
+		cluster.Update(t, target, func() { metav1.SetMetaDataLabel(&target.ObjectMeta, "poke", target.ResourceVersion) })
+		lab.Eventually(t, func() error {
+			if controllerMetrics(t, r.controller, reconciles) == count {
+				return fmt.Errorf("no reconcile since %s", count)
+			}
+			return nil
+		})
+		if after := controllerMetrics(t, r.controller, requests); after != before {
+			return fmt.Errorf("an idle reconcile took requests from\n%s\nto\n%s", before, after)
+		}
+		return nil
+	})
 }

@@ -105,7 +105,7 @@ func gatewayAwaitCRDsThenIdle(t *testing.T, c *lab.Cluster) {
 	controller := c.StartController(t, append([]string{"-kubeconfig=" + gatewayConfined(t, c)}, gatewayImages...)...)
 	reconciled := func(after string) (count string) {
 		lab.Eventually(t, func() error {
-			if count = gatewayMetrics(t, controller, `controller_runtime_reconcile_total{controller="gateway",result="success"}`); count == after || strings.HasSuffix(count, " 0") {
+			if count = controllerMetrics(t, controller, `controller_runtime_reconcile_total{controller="gateway",result="success"}`); count == after || strings.HasSuffix(count, " 0") {
 				return fmt.Errorf("no reconcile since %q", count)
 			}
 			return nil
@@ -124,10 +124,10 @@ func gatewayAwaitCRDsThenIdle(t *testing.T, c *lab.Cluster) {
 	// Once it has settled, a reconcile sends no request at all.
 	const requests = `rest_client_requests_total.*`
 	lab.Eventually(t, func() error {
-		count, before := reconciled(""), gatewayMetrics(t, controller, requests)
+		count, before := reconciled(""), controllerMetrics(t, controller, requests)
 		c.Update(t, gw, func() { gw.Annotations = map[string]string{"poke": count} })
 		reconciled(count)
-		if after := gatewayMetrics(t, controller, requests); after != before || before == "" {
+		if after := controllerMetrics(t, controller, requests); after != before || before == "" {
 			return fmt.Errorf("requests went from\n%s\nto\n%s", before, after)
 		}
 		return nil
@@ -174,7 +174,7 @@ func gatewayConfined(t *testing.T, c *lab.Cluster) string {
 }
 
 // gatewayMetrics returns the controller's series that match an expression.
-func gatewayMetrics(t *testing.T, controller *lab.Controller, series string) string {
+func controllerMetrics(t *testing.T, controller *lab.Controller, series string) string {
 	response, err := http.Get(controller.URL + "/metrics")
 	lab.Must(t, err)
 	defer response.Body.Close()

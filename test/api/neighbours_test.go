@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/serin-dev/serin/api/flagger/v1beta1"
@@ -221,8 +222,10 @@ func TestARefusedReferenceLeavesARouteThatCannotBeMadeAgain(t *testing.T) {
 				r.options.NoCrossNamespaceRefs = true
 				plan := func() (router.Plan, error) {
 					plan, err := r.plan(v1beta1.Traffic{Weight: weight})
-					if problem.From(err) != nil {
-						err = nil
+					if found := problem.From(err); found != nil {
+						if err = nil; c.edit == "{}" {
+							r.mentions(found.Message, "-no-cross-namespace-refs")
+						}
 					}
 					return plan, err
 				}
@@ -240,19 +243,36 @@ func TestARefusedReferenceLeavesARouteThatCannotBeMadeAgain(t *testing.T) {
 	}
 }
 
-func TestASuspendedCanaryLosesARefusedHost(t *testing.T) {
+func TestARouteThatIsNotWrittenAgainLosesARefusedHost(t *testing.T) {
+	routerInstallSchemas(t)
 	r := newTenant(t)
-	r.canary("shop", `{service: {hosts: [shop.example.com, pay.BANK.svc]}}`)
-	r.awaitPhase("shop", v1beta1.PhaseInitialized)
-	r.push("shop", "shop:v2")
-	r.awaitStage("shop", v1beta1.StageAnalysing)
-	r.patchCanary("shop", `{suspend: true}`)
-	r.awaitSays("shop", "suspend")
+	const hosts = `hosts: [shop.example.com, pay.BANK.svc]`
+	canaries := []struct{ name, spec, edit, route, path, want string }{
+		{"suspended", `{service: {` + hosts + `}}`, `{suspend: true}`, "HTTPRoute", "spec.hostnames", "[shop.example.com]"},
+		{"moved", `{provider: istio, service: {` + hosts + `}}`, `{suspend: true, provider: kubernetes}`, "VirtualService", "spec.hosts", "[shop.example.com moved]"},
+		{"stalled", `{provider: istio, service: {` + hosts + `}}`, `{provider: nginx}`, "VirtualService", "spec.hosts", "[shop.example.com stalled]"},
+		{"split", `{provider: "smi:v1alpha2", service: {hosts: [pay.BANK.svc]}}`, `{suspend: true}`, "TrafficSplit", "spec.service", "split"},
+		// As at a takeover, its status will know of no route.
+		{"inherited", `{service: {` + hosts + `}}`, `{suspend: true}`, "HTTPRoute", "spec.hostnames", "[shop.example.com]"},
+	}
+	for _, c := range canaries {
+		r.canary(c.name, c.spec)
+	}
+	var last *v1beta1.Canary
+	for _, c := range canaries {
+		r.awaitPhase(c.name, v1beta1.PhaseInitialized)
+		r.patchCanary(c.name, c.edit)
+		last = r.awaitPhase(c.name, v1beta1.PhaseInitialized)
+	}
+	lab.Must(t, cluster.Client.Status().Patch(t.Context(), last, client.RawPatch(types.MergePatchType, []byte(`{"status": null}`))))
 
 	r.restart("-no-cross-namespace-refs")
-	awaitField(r.shopRig, cluster.Client, "HTTPRoute/shop", "spec.hostnames", "[shop.example.com]")
-	awaitField(r.shopRig, cluster.Client, "HTTPRoute/shop", "spec.parentRefs.*.name", "[public]")
-	shopExpect(r.shopRig, "the weight", r.routedWeight("shop"), 20)
+	for _, c := range canaries {
+		awaitField(r.shopRig, cluster.Client, c.route+"/"+c.name, c.path, c.want)
+	}
+	r.patchCanary("suspended", `{suspend: false, service: {hosts: null}}`)
+	awaitField(r.shopRig, cluster.Client, "HTTPRoute/suspended", "spec.hostnames", "<nil>")
+	awaitField(r.shopRig, cluster.Client, "HTTPRoute/suspended", "spec.parentRefs.*.name", "[public]")
 }
 
 func TestAMeshRouteTakesNoNeighboursTraffic(t *testing.T) {

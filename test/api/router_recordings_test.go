@@ -99,7 +99,7 @@ func (r routerRecording) matches(stage string, objects []*unstructured.Unstructu
 			return routing.Object{"traffic": routing.Field(obj.Object, "spec", "traffic")}
 		}
 		return routing.Object{
-			"labels": obj.GetLabels(), "annotations": obj.GetAnnotations(), "owned": routing.Controls(r.canary, obj),
+			"labels": obj.GetLabels(), "annotations": obj.GetAnnotations(), "owned": kube.Controls(r.canary, obj),
 			"spec": obj.Object["spec"], "mesh": obj.Object["mesh"],
 		}
 	}

@@ -75,7 +75,10 @@ func (r *rig) measureRestart(controller *lab.Controller) {
 	r.awaitRest(controller, *fleetSize)
 	r.ReportMetric(time.Since(began).Seconds(), "s-to-restart")
 	time.Sleep(settling)
-	r.ReportMetric(r.served().since(before).writes, "restart-writes")
+	writes := r.served().since(before).writes
+	if r.ReportMetric(writes, "restart-writes"); writes > 0 {
+		r.Errorf("the restart made %v writes, want none", writes)
+	}
 	r.ReportMetric(r.mebibytes(controller.PID(), "VmRSS"), "restart-MiB")
 	r.ReportMetric(r.mebibytes(controller.PID(), "VmHWM"), "restart-peak-MiB")
 }

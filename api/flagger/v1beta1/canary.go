@@ -1,6 +1,10 @@
 package v1beta1
 
-import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+import (
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
 
 // Canary releases each new revision of a workload to a growing share of
 // traffic, measures it, and promotes it or rolls it back.
@@ -70,7 +74,7 @@ type CanarySpec struct {
 	SkipAnalysis bool `json:"skipAnalysis,omitempty"`
 	// Hand traffic back to the target when the Canary is deleted.
 	RevertOnDeletion bool `json:"revertOnDeletion,omitempty"`
-	// Freeze everything but deletion.
+	// Freeze everything but deletion, and the removal of hosts and parents that -no-cross-namespace-refs refuses.
 	Suspend bool `json:"suspend,omitempty"`
 
 	// Malformed says why the stored spec could not be read in full. While it is
@@ -107,3 +111,12 @@ const (
 	ProviderSMIV1alpha3       Provider = "smi:v1alpha3"
 	ProviderTraefik           Provider = "traefik"
 )
+
+// Family leaves out a provider's version or suffix.
+func (p Provider) Family() Provider {
+	family, _, _ := strings.Cut(string(p), ":")
+	return Provider(family)
+}
+
+// IsGatewayAPI reports whether the provider is the Gateway API, in any version.
+func (p Provider) IsGatewayAPI() bool { return p.Family() == ProviderGatewayAPI.Family() }

@@ -71,7 +71,7 @@ func (p *pass) act(ctx context.Context, s *scene, decision *release.Decision) er
 	// A refused finalizer holds up an adoption, but it must not hold up a rollback.
 	batches := []batch{p.batch(nil, finalizerErr)}
 	if finalizerErr == nil || p.canary.Status.Traffic != nil && !s.spec.Deleting {
-		batches = slices.Concat(batches, p.plan(ctx, s, decision.Want), retiring)
+		batches = slices.Concat(batches, p.plan(ctx, s, decision.Want), retiring, p.evictions(ctx, s, decision.Want))
 	}
 	return cmp.Or(p.write(ctx, batches, decision.Changed), p.answerCommands(ctx), s.retry)
 }
@@ -93,14 +93,12 @@ func (p *pass) store(ctx context.Context, status v1beta1.CanaryStatus) error {
 func (p *pass) plan(ctx context.Context, s *scene, want release.Want) []batch {
 	var routes router.Plan
 	var routesErr error
-	switch confiner, confines := s.router.(router.Confiner); {
+	switch {
 	case s.router == nil:
 	case want.Apex == release.SideTarget && s.Apex == release.SideTarget:
 		routes, routesErr = s.router.HandBack(ctx, p.routerInput(s))
 	case want.Traffic != nil:
 		routes, routesErr = p.planRoutes(ctx, s, *want.Traffic)
-	case confines && p.canary.Status.Traffic != nil:
-		routes, routesErr = confiner.Evict(ctx, p.routerInput(s))
 	}
 	batches := []batch{{cluster: p.mesh.Cluster, changes: routes.Mesh, err: routesErr}, p.batch(routes.Local, nil)}
 	// The Services go ahead of a roll that may rename their ports.

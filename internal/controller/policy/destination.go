@@ -89,7 +89,7 @@ func (o Options) routerOf(ctx context.Context, in router.Input, p *v1alpha1.Dest
 	r := policy.Router{Name: fmt.Sprintf("the %s router of Canary %s", provider, in.Canary.Name), Unapplied: map[string][]string{}}
 	applier := registry.ApplierFor(provider, o.Router)
 	// The Gateway API router leaves to a provisioned Gateway whatever it does not write itself.
-	alone := strings.HasPrefix(provider, "gatewayapi") && !provisioned
+	alone := v1beta1.Provider(provider).IsGatewayAPI() && !provisioned
 	for _, port := range p.Status.Ports {
 		config := p.ForPort(port.Port)
 		var applied []string

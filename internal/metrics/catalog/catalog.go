@@ -178,7 +178,7 @@ var byProvider = map[string][]describer{
 }
 
 func describers(s Subject) []describer {
-	family, _, _ := strings.Cut(string(s.Provider), ":")
+	family := string(s.Provider.Family())
 	found, known := byProvider[family]
 	// Flagger reads Istio's series for a Service target, and for a provider it does not know.
 	if !known || s.Kind == "Service" && !slices.Contains([]string{"gatewayapi", "istio", "knative", "smi"}, family) {

@@ -8,14 +8,11 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/serin-dev/serin/api/flagger/v1beta1"
 	"github.com/serin-dev/serin/internal/kube"
 	"github.com/serin-dev/serin/internal/problem"
-	"github.com/serin-dev/serin/internal/router"
-	"github.com/serin-dev/serin/internal/router/routing"
 )
 
 // confine applies -no-cross-namespace-refs. It returns the Canary without the
@@ -68,57 +65,6 @@ func confine(ctx context.Context, reader client.Reader, c *v1beta1.Canary) (conf
 	return &own, refusal, nil
 }
 
-// Evict implements router.Confiner. It is needed beside confine for a route
-// that is not written again: its spec makes none, or is suspended.
-func (g gate) Evict(ctx context.Context, in router.Input) (router.Plan, error) {
-	routes, ok := g.inner.(*routing.Router)
-	if !ok || !g.options.NoCrossNamespaceRefs {
-		return router.Plan{}, nil
-	}
-	admitted, _, err := g.admit(ctx, in)
-	if err != nil {
-		return router.Plan{}, err
-	}
-	changes, err := routes.Prune(ctx, admitted, func(spec routing.Object) error { return dropForeign(ctx, in.Local, in.Canary, spec) })
-	return router.Plan{Mesh: changes}, err
-}
-
-// dropForeign edits the spec of a Gateway API route or of a VirtualService.
-func dropForeign(ctx context.Context, reader client.Reader, c *v1beta1.Canary, spec routing.Object) error {
-	if parents := routing.Items(spec, "parentRefs"); len(parents) > 0 {
-		routing.SetItems(spec, slices.DeleteFunc(parents, func(parent routing.Object) bool {
-			return isForeignParent(c, v1beta1.ParentRef{Kind: routing.Text(parent, "kind"), Namespace: routing.Text(parent, "namespace")})
-		}), "parentRefs")
-	}
-	// Whether "*" reaches the mesh depends on the route's own gateways, which the spec may have left.
-	live := &v1beta1.Canary{ObjectMeta: c.ObjectMeta}
-	live.Spec.Service.Gateways, _, _ = unstructured.NestedStringSlice(spec, "gateways")
-	for _, rule := range slices.Concat(routing.Items(spec, "http"), routing.Items(spec, "tcp")) {
-		for _, match := range routing.Items(rule, "match") {
-			gateways, _, _ := unstructured.NestedStringSlice(match, "gateways")
-			live.Spec.Service.Match = append(live.Spec.Service.Match, v1beta1.ServiceMatch{Gateways: gateways})
-		}
-	}
-	for _, field := range []string{"hosts", "hostnames"} {
-		hosts, _ := spec[field].([]any)
-		own := []any{}
-		for _, host := range hosts {
-			if foreign, err := isForeignHost(ctx, reader, live, fmt.Sprint(host)); err != nil {
-				return err
-			} else if !foreign {
-				own = append(own, host)
-			}
-		}
-		if len(own) < len(hosts) {
-			spec[field] = own
-		}
-		if len(own) == 0 && len(hosts) > 0 {
-			delete(spec, "parentRefs")
-		}
-	}
-	return nil
-}
-
 func isForeignParent(c *v1beta1.Canary, parent v1beta1.ParentRef) bool {
 	return parent.Namespace != "" && parent.Namespace != c.Namespace && !admitsRoutes(parent)
 }
@@ -141,7 +87,7 @@ func isForeignHost(ctx context.Context, reader client.Reader, c *v1beta1.Canary,
 	case qualified && labels[1] == c.Namespace:
 		return false, nil
 	case strings.HasPrefix(host, "*"):
-		return slices.Contains(labels, "svc") || strings.HasSuffix(".svc.cluster.local", host[1:]), nil
+		return slices.Contains(labels, "svc") || strings.HasSuffix(".svc.cluster.local", host[1:]) || strings.HasSuffix(".svc.clusterset.local", host[1:]), nil
 	case !qualified && (len(labels) != 2 || labels[1] == c.Namespace):
 		return false, nil
 	case qualified && (len(labels) == 3 || strings.HasSuffix(host, ".local")):

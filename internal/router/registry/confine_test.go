@@ -15,7 +15,7 @@ func TestHostsOfOtherNamespaces(t *testing.T) {
 		false: {"cart", "cart.shop", "cart.shop.svc", "cart.shop.svc.cluster.local", "*.shop.svc.cluster.local", "www.example.com", "*.example.com", "api.svc.example.com"},
 		true: {
 			"pay.bank.svc", "Pay.Bank.SVC.cluster.local.", "pay.bank.svc.clusterset.local", "shop.bank.svc.cluster.local",
-			"*", "*.local", "*al", "*.svc.cluster.local", "*.bank.svc.cluster.local", "*.bank.svc.example",
+			"*", "*.local", "*.clusterset.local", "*al", "*.svc.cluster.local", "*.bank.svc.cluster.local", "*.bank.svc.example",
 		},
 	} {
 		for _, host := range hosts {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -14,7 +13,6 @@ import (
 	"github.com/serin-dev/serin/internal/kube"
 	"github.com/serin-dev/serin/internal/problem"
 	"github.com/serin-dev/serin/internal/router"
-	"github.com/serin-dev/serin/internal/router/routing"
 )
 
 // namedByUsers lists the providers whose routes the user's own objects refer to by name.
@@ -84,11 +82,7 @@ func asRouted(c *v1beta1.Canary, former v1beta1.Routing) *v1beta1.Canary {
 	return &was
 }
 
-// family leaves out a provider's version or suffix.
-func family(r v1beta1.Routing) v1beta1.Provider {
-	name, _, _ := strings.Cut(r.Provider, ":")
-	return v1beta1.Provider(name)
-}
+func family(r v1beta1.Routing) v1beta1.Provider { return v1beta1.Provider(r.Provider).Family() }
 
 // isKept reports whether a renamed service's route may still have clients.
 // It then stays for as long as the user keeps the Service that it leads to.
@@ -117,7 +111,7 @@ func spareCurrent(ctx context.Context, in router.Input, plan router.Plan, former
 	sameEdits := family(former) == family(current) && former.Service == current.Service
 	shared := func(change kube.Change) bool {
 		return read[idOf(change.Object, change.Object.GetName())] &&
-			(sameEdits || change.Verb == kube.VerbDelete || change.Live != nil && routing.Controls(in.Canary, change.Live))
+			(sameEdits || change.Verb == kube.VerbDelete || change.Live != nil && kube.Controls(in.Canary, change.Live))
 	}
 	return router.Plan{Local: slices.DeleteFunc(plan.Local, shared), Mesh: slices.DeleteFunc(plan.Mesh, shared)}, nil
 }

@@ -13,7 +13,6 @@ import (
 	"github.com/serin-dev/serin/internal/problem"
 	"github.com/serin-dev/serin/internal/release"
 	"github.com/serin-dev/serin/internal/router"
-	"github.com/serin-dev/serin/internal/router/routing"
 )
 
 // InvalidName is the reason for a service name that no Service can have.
@@ -56,7 +55,7 @@ func (g gate) Plan(ctx context.Context, in router.Input, traffic v1beta1.Traffic
 		return plan, err
 	}
 	// An eviction follows an empty plan, so that it delays no rollback.
-	evicting, evictErr := g.Evict(ctx, in)
+	evicting, evictErr := g.evict(ctx, in)
 	if evicting.Empty() {
 		return plan, cmp.Or(err, evictErr)
 	}
@@ -64,16 +63,22 @@ func (g gate) Plan(ctx context.Context, in router.Input, traffic v1beta1.Traffic
 }
 
 func (g gate) plan(ctx context.Context, in router.Input, traffic v1beta1.Traffic) (router.Plan, error) {
-	in, _, err := g.admit(ctx, in)
+	in, refusal, err := g.admit(ctx, in)
 	switch {
 	case err != nil:
 		return router.Plan{}, err
 	case in.Refusal == nil:
-		return g.inner.Plan(ctx, in, traffic)
 	case traffic.Weight > 0 || traffic.Mirror:
 		return router.Plan{}, in.Refusal
+	default:
+		traffic = v1beta1.Traffic{}
 	}
-	return g.inner.Plan(ctx, in, v1beta1.Traffic{})
+	plan, err := g.inner.Plan(ctx, in, traffic)
+	if problem.From(err) != nil {
+		// The router may be missing just what was left out.
+		err = cmp.Or(refusal, err)
+	}
+	return plan, err
 }
 
 // HandBack implements router.Router.
@@ -142,7 +147,7 @@ func checkName(ctx context.Context, in router.Input) error {
 		if err != nil {
 			return err
 		}
-		if service != nil && metav1.GetControllerOf(service) != nil && !routing.Controls(c, service) {
+		if service != nil && metav1.GetControllerOf(service) != nil && !kube.Controls(c, service) {
 			owner := metav1.GetControllerOf(service)
 			return problem.New(problem.NameConflict, "Service %s belongs to %s %s: set spec.service.name to a name that is free", name, owner.Kind, owner.Name)
 		}

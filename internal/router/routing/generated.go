@@ -84,7 +84,11 @@ func (r *Router) planGenerated(ctx context.Context, in router.Input, traffic v1b
 			}
 			route.keepForeignRules(in.Canary, desired, route.live)
 		}
-		plan.Mesh = append(plan.Mesh, r.ensure(in.Canary, desired, route.live)...)
+		changes := r.ensure(in.Canary, desired, route.live)
+		if len(changes) == 0 {
+			changes = dropPruned(desired, route.live)
+		}
+		plan.Mesh = append(plan.Mesh, changes...)
 	}
 	return plan, nil
 }
@@ -106,7 +110,7 @@ func (r *Router) claim(c *v1beta1.Canary, desired *unstructured.Unstructured, ro
 // the Canary gets no owner, and so is not deleted with it.
 func (r *Router) ensure(c *v1beta1.Canary, desired, live *unstructured.Unstructured) []kube.Change {
 	canOwn := !r.Options.RemoteMesh && desired.GetNamespace() != ""
-	if canOwn && (live == nil || Controls(c, live) || markOf(c, live) == markGenerated) {
+	if canOwn && (live == nil || kube.Controls(c, live) || markOf(c, live) == markGenerated) {
 		desired.SetOwnerReferences(kube.OwnedBy(c))
 	}
 	return kube.Ensure(desired, live)
@@ -235,8 +239,8 @@ func (r *Router) retire(c *v1beta1.Canary, route found) []kube.Change {
 
 // created reports whether a generated route is the Canary's to delete.
 func (r *Router) created(c *v1beta1.Canary, route found) bool {
-	if adopter, ok := r.Product.(Adopter); ok && !Controls(c, route.live) && adopter.Restore(c, route.live.DeepCopy()) {
+	if adopter, ok := r.Product.(Adopter); ok && !kube.Controls(c, route.live) && adopter.Restore(c, route.live.DeepCopy()) {
 		return false
 	}
-	return Controls(c, route.live) || r.Options.RemoteMesh || route.ClusterScoped
+	return kube.Controls(c, route.live) || r.Options.RemoteMesh || route.ClusterScoped
 }

@@ -83,7 +83,7 @@ func (r *Router) giveBack(c *v1beta1.Canary, format *Format, route *unstructured
 	case markOf(c, route) == markEdited:
 		format.Join(c, route)
 		unmark(c, route)
-	case Controls(c, route):
+	case kube.Controls(c, route):
 		// The mark lets a later Canary of this service take the route again.
 		MarkGenerated(c, route)
 		disown(c, route)

@@ -75,17 +75,10 @@ func withoutRecords(metadata map[string]string) map[string]string {
 	return Union(metadata)
 }
 
-// Controls reports whether obj's controller is the Canary. It goes by name,
-// since a Canary that is restored from a backup has a new UID.
-func Controls(c *v1beta1.Canary, obj client.Object) bool {
-	owner := metav1.GetControllerOf(obj)
-	return owner != nil && owner.Kind == "Canary" && owner.Name == c.Name
-}
-
 // Generated reports whether an object is one that Serin or Flagger wrote for the Canary.
 func Generated(c *v1beta1.Canary, obj client.Object) bool {
 	if metav1.GetControllerOf(obj) != nil {
-		return Controls(c, obj)
+		return kube.Controls(c, obj)
 	}
 	return markOf(c, obj) == markGenerated || slices.ContainsFunc(obj.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool {
 		return entry.Manager == "flagger" || entry.Manager == kube.Manager && entry.Operation == metav1.ManagedFieldsOperationApply
@@ -110,7 +103,7 @@ func Taken(obj client.Object, remedy string) error {
 
 // disown lets a route outlive the Canary, and lets Flux manage it again.
 func disown(c *v1beta1.Canary, route *unstructured.Unstructured) {
-	if !Controls(c, route) {
+	if !kube.Controls(c, route) {
 		return
 	}
 	kube.Disown(route, &v1beta1.Canary{ObjectMeta: metav1.ObjectMeta{UID: metav1.GetControllerOf(route).UID}})

@@ -3,6 +3,8 @@ package routing
 import (
 	"context"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
 	"github.com/serin-dev/serin/internal/kube"
 	"github.com/serin-dev/serin/internal/router"
 )
@@ -27,4 +29,16 @@ func (r *Router) Prune(ctx context.Context, in router.Input, drop func(spec Obje
 		changes = append(changes, kube.Edit(route.live, edited)...)
 	}
 	return changes, nil
+}
+
+// dropPruned removes a list of hosts that Prune has edited and the spec no longer
+// has. It now belongs to that patch, so an apply that omits it leaves it in place.
+func dropPruned(desired, live *unstructured.Unstructured) []kube.Change {
+	const field = "hostnames"
+	if wanted, _, _ := unstructured.NestedStringSlice(desired.Object, "spec", field); len(wanted) > 0 || !kube.Patched(live, "spec", field) {
+		return nil
+	}
+	edited := live.DeepCopy()
+	unstructured.RemoveNestedField(edited.Object, "spec", field)
+	return kube.Edit(live, edited)
 }

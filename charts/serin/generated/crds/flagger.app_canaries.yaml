@@ -1847,7 +1847,8 @@ spec:
                 description: Promote each revision as soon as its pods are ready.
                 type: boolean
               suspend:
-                description: Freeze everything but deletion.
+                description: Freeze everything but deletion, and the removal of hosts
+                  and parents that -no-cross-namespace-refs refuses.
                 type: boolean
               targetRef:
                 description: The workload to release, in the Canary's namespace.
