@@ -173,7 +173,7 @@ func gatewayConfined(t *testing.T, c *lab.Cluster) string {
 	return path
 }
 
-// gatewayMetrics returns the controller's series that match an expression.
+// controllerMetrics returns the controller's series that match an expression.
 func controllerMetrics(t *testing.T, controller *lab.Controller, series string) string {
 	response, err := http.Get(controller.URL + "/metrics")
 	lab.Must(t, err)

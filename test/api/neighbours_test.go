@@ -243,6 +243,13 @@ func TestARefusedReferenceLeavesARouteThatCannotBeMadeAgain(t *testing.T) {
 	}
 }
 
+func TestAnAdmittedWildcardIsNotEvicted(t *testing.T) {
+	r := newProductRig(t, "smi:v1alpha2", `service: {hosts: ["*"], gateways: [public]}`)
+	r.options.NoCrossNamespaceRefs = true
+	r.weigh(20)
+	r.expect("TrafficSplit/shop", "spec.service", `"*"`)
+}
+
 func TestARouteThatIsNotWrittenAgainLosesARefusedHost(t *testing.T) {
 	routerInstallSchemas(t)
 	r := newTenant(t)
@@ -260,9 +267,12 @@ func TestARouteThatIsNotWrittenAgainLosesARefusedHost(t *testing.T) {
 	}
 	var last *v1beta1.Canary
 	for _, c := range canaries {
-		r.awaitPhase(c.name, v1beta1.PhaseInitialized)
+		if r.awaitPhase(c.name, v1beta1.PhaseInitialized); c.name == "suspended" {
+			r.push(c.name, "shop:v2")
+			r.awaitStage(c.name, v1beta1.StageAnalysing)
+		}
 		r.patchCanary(c.name, c.edit)
-		last = r.awaitPhase(c.name, v1beta1.PhaseInitialized)
+		last = r.await(c.name, "observed", func(*v1beta1.Canary) bool { return true })
 	}
 	lab.Must(t, cluster.Client.Status().Patch(t.Context(), last, client.RawPatch(types.MergePatchType, []byte(`{"status": null}`))))
 
@@ -270,6 +280,7 @@ func TestARouteThatIsNotWrittenAgainLosesARefusedHost(t *testing.T) {
 	for _, c := range canaries {
 		awaitField(r.shopRig, cluster.Client, c.route+"/"+c.name, c.path, c.want)
 	}
+	shopExpect(r.shopRig, "the weight", r.routedWeight("suspended"), 20)
 	r.patchCanary("suspended", `{suspend: false, service: {hosts: null}}`)
 	awaitField(r.shopRig, cluster.Client, "HTTPRoute/suspended", "spec.hostnames", "<nil>")
 	awaitField(r.shopRig, cluster.Client, "HTTPRoute/suspended", "spec.parentRefs.*.name", "[public]")

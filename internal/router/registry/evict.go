@@ -34,8 +34,9 @@ func (g gate) evict(ctx context.Context, in router.Input) (router.Plan, error) {
 	if !ok || !g.options.NoCrossNamespaceRefs {
 		return router.Plan{}, nil
 	}
-	in.Canary = outline(in.Canary)
-	changes, err := routes.Prune(ctx, in, func(spec routing.Object) error { return dropForeign(ctx, in.Local, in.Canary, spec) })
+	whole := in.Canary
+	in.Canary = outline(whole)
+	changes, err := routes.Prune(ctx, in, func(spec routing.Object) error { return dropForeign(ctx, in.Local, whole, spec) })
 	return router.Plan{Mesh: changes}, ignoreProblem(err)
 }
 
@@ -55,7 +56,8 @@ func dropForeign(ctx context.Context, reader client.Reader, c *v1beta1.Canary, s
 			live.Spec.Service.Match = append(live.Spec.Service.Match, v1beta1.ServiceMatch{Gateways: gateways})
 		}
 	}
-	if foreign, err := isForeignHost(ctx, reader, live, routing.Text(spec, "service")); err != nil {
+	// A TrafficSplit's spec names no gateways, so its root is judged as confine judges it.
+	if foreign, err := isForeignHost(ctx, reader, c, routing.Text(spec, "service")); err != nil {
 		return err
 	} else if foreign {
 		spec["service"] = c.ApexName()
