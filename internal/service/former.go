@@ -44,7 +44,7 @@ func (s *Snapshot) readFormer(ctx context.Context) ([]formerName, error) {
 			former.left = append(former.left, each)
 			if each == name {
 				former.apex.live = svc
-				former.apex.classify(s.in)
+				former.apex.classify(s.in, true)
 			}
 		}
 		if len(former.left) > 0 && name != c.ApexName() {

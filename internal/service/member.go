@@ -37,12 +37,14 @@ type member struct {
 	foreign error
 }
 
-func (m *member) classify(in Input) {
+// classify is told whether the Canary has the Service's name already. If not,
+// what Serin wrote there may have been for another Canary.
+func (m *member) classify(in Input, named bool) {
 	if m.live == nil {
 		return
 	}
 	m.written = writtenOn(m.live)
-	owner := metav1.GetControllerOf(m.live)
+	owner, known := metav1.GetControllerOf(m.live), named && m.written.any
 	switch {
 	case kube.Controls(in.Canary, m.live):
 	case owner != nil:
@@ -51,10 +53,10 @@ func (m *member) classify(in Input) {
 	case m.live.Spec.Type == corev1.ServiceTypeExternalName:
 		m.foreign = problem.New(problem.NameConflict,
 			"Service %s is of type ExternalName and cannot select pods: delete it, or set spec.service.name to a name that is free", m.name)
-	case m.role != roleApex && !m.written.any && !selects(m.live, in.SelectorLabel, m.pods):
+	case m.role != roleApex && !known && !selects(m.live, in.SelectorLabel, m.pods):
 		m.foreign = problem.New(problem.NameConflict,
 			"Service %s exists and selects other pods than the %s's: delete it, or set spec.service.name to a name that is free", m.name, m.role)
-	case !m.written.any && selectsOthers(m.live, in):
+	case !known && selectsOthers(m.live, in):
 		m.foreign = problem.New(problem.NameConflict, "Service %s serves another workload than the target: "+
 			"point its selector at the target's pods, or set spec.service.name to a name that is free", m.name)
 	default:

@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"context"
 	"maps"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -115,7 +116,10 @@ func (s *Snapshot) read(ctx context.Context) (err error) {
 		if m.live, err = kube.Find[corev1.Service](ctx, s.reader, c.Namespace, m.name); err != nil {
 			return err
 		}
-		m.classify(s.in)
+	}
+	named := slices.ContainsFunc(s.members(), func(m *member) bool { return m.live != nil && kube.Controls(c, m.live) })
+	for _, m := range s.members() {
+		m.classify(s.in, named)
 	}
 	// An adopted Service has no owner. It is the Canary's that has the primary Service.
 	if live := s.primary.live; live != nil && s.primary.foreign != nil && metav1.GetControllerOf(live) != nil {

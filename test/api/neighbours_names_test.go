@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -64,6 +65,26 @@ func TestANameThatIsTakenIsLeftAlone(t *testing.T) {
 	if strings.Contains(r.controller.Log(), "HTTPRoute "+r.ns+"/db") {
 		t.Error("a route was written for Service db")
 	}
+}
+
+func TestAServiceThatWasHandedBackIsNotFree(t *testing.T) {
+	r := newShopRig(t)
+	r.adopt("other", shopPauses)
+	r.adopt("shop", shopPauses)
+	r.patchCanary("shop", "{revertOnDeletion: true}")
+	shop := r.await("shop", "guarded", func(c *v1beta1.Canary) bool { return len(c.Finalizers) > 0 })
+	lab.Must(t, cluster.Client.Delete(t.Context(), shop))
+	r.awaitGone(shop)
+	for _, name := range []string{"shop-primary", "shop-canary"} {
+		lab.Must(t, client.IgnoreNotFound(cluster.Client.Delete(t.Context(), &corev1.Service{ObjectMeta: metav1.ObjectMeta{Namespace: r.ns, Name: name}})))
+	}
+
+	r.patchCanary("other", "{service: {name: shop}}")
+	r.awaitStall("other", "NameConflict", "Service shop serves another workload")
+	// The second edit shows that the first has been acted on.
+	r.patchCanary("other", "{service: {timeout: 3s}}")
+	r.awaitStall("other", "NameConflict", "Service shop serves another workload")
+	shopExpect(r, "what it selects", r.apexSelects("shop"), "shop")
 }
 
 func TestACanaryCannotTakeOverAnothersServiceOrRoute(t *testing.T) {
