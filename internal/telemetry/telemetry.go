@@ -3,6 +3,7 @@
 package telemetry
 
 import (
+	"cmp"
 	"strconv"
 	"sync"
 	"time"
@@ -116,7 +117,8 @@ func canaryWeight(s *v1beta1.CanaryStatus) int32 {
 	if s.Traffic == nil || s.Traffic.Mirror {
 		return s.CanaryWeight
 	}
-	return s.Traffic.Weight
+	// A split by replicas reaches another weight than was asked for. An A/B test reports none.
+	return cmp.Or(s.CanaryWeight, s.Traffic.Weight)
 }
 
 func checkValues(checks []v1beta1.Check) map[string]float64 {

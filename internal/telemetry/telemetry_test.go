@@ -67,6 +67,14 @@ func TestMetricsMatchFlaggersRecording(t *testing.T) {
 	}
 }
 
+func TestTheWeightIsTheOneReached(t *testing.T) {
+	r, c := New("1", "kubernetes"), canary("cart", "cart")
+	c.Status.Traffic, c.Status.CanaryWeight = &v1beta1.TrafficStatus{Traffic: v1beta1.Traffic{Weight: 10}}, 20
+	if r.Observe(c); !strings.Contains(scrape(t, r), `flagger_canary_weight{namespace="shop",workload="cart"} 20`) {
+		t.Errorf("got %s", scrape(t, r))
+	}
+}
+
 func TestEachEndingCountsOnce(t *testing.T) {
 	r, c := New("1", "istio"), canary("cart", "cart")
 	end(c, v1beta1.PhaseSucceeded, v1beta1.OutcomePromoted) // Before this process.

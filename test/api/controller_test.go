@@ -198,6 +198,19 @@ func TestAPauseThatSerinLeftBehindIsLifted(t *testing.T) {
 	r.awaitStage("shop", v1beta1.StageAnalysing)
 }
 
+func TestPodsThatAskForAScrapeBesideAMonitorGetAWarning(t *testing.T) {
+	r := newShopRig(t)
+	r.deploy("shop")
+	target := r.deployment("shop")
+	cluster.Update(t, target, func() { target.Spec.Template.Annotations = map[string]string{"prometheus.io/scrape": "true"} })
+	r.createCanary("shop", "shop", "web", shopPauses)
+	r.patchCanary("shop", "{service: {monitor: {port: web}}}")
+	r.await("shop", "warning of both sides", func(c *v1beta1.Canary) bool {
+		warning := c.Status.Condition(v1beta1.ConditionWarning)
+		return warning != nil && strings.Count(warning.Message, "prometheus.io/scrape on the pods and spec.service.monitor") == 2
+	})
+}
+
 func (r *shopRig) metrics() string {
 	r.Helper()
 	response, err := http.Get(r.controller.URL + "/metrics")

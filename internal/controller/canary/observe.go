@@ -105,8 +105,8 @@ func (p *pass) observeServices(ctx context.Context, s *scene) error {
 	}
 	snapshot, err := service.Observe(ctx, p.local, service.Input{
 		Canary: p.canary, SelectorLabel: s.workloads.Selector, Provider: v1beta1.Provider(p.Provider),
-		Target:  service.Pods{Selector: target.Selector, Spec: target.Pod},
-		Primary: service.Pods{Selector: primary.Selector, Spec: primary.Pod},
+		Target:  service.Pods{Selector: target.Selector, Spec: target.Pod, Annotations: target.Annotations},
+		Primary: service.Pods{Selector: primary.Selector, Spec: primary.Pod, Annotations: primary.Annotations},
 	})
 	if snapshot != nil {
 		s.services, s.Apex, s.Warnings = snapshot, snapshot.Apex, snapshot.Warnings
