@@ -3,6 +3,7 @@ package alert
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"strconv"
@@ -21,8 +22,12 @@ import (
 // +kubebuilder:rbac:groups=flagger.app,resources=alertproviders,verbs=get;list;watch
 // +kubebuilder:rbac:groups="",resources=secrets,verbs=get
 
-// deliveryLimit bounds one message, with its look-ups and retries.
-const deliveryLimit = 2 * time.Minute
+const (
+	// deliveryLimit bounds one message, with its look-ups and retries.
+	deliveryLimit = 2 * time.Minute
+	// A waiting message takes about messageSize bytes, and each entry of a map entrySize beside its text.
+	messageSize, entrySize = 4 << 10, 64
+)
 
 // Config is what a Dispatcher needs.
 type Config struct {
@@ -63,7 +68,7 @@ func (d *Dispatcher) Alert(c *v1beta1.Canary, a Alert) {
 	c = withinLimits(c)
 	m := newMessage(c, d.config.Global.ClusterName, a)
 	if global, ok := d.config.Global.channel(); ok && len(c.Spec.Analysis.Alerts) == 0 {
-		d.queue(c, "the global alert channel", "", func(ctx context.Context) error { return d.send(ctx, global, m) })
+		d.queue(c, "the global alert channel", "", 0, func(ctx context.Context) error { return d.send(ctx, global, m) })
 	}
 	told := map[client.ObjectKey]bool{}
 	for _, entry := range c.Spec.Analysis.Alerts {
@@ -77,7 +82,7 @@ func (d *Dispatcher) Alert(c *v1beta1.Canary, a Alert) {
 			d.fail(identity(c), name, errors.New("the controller runs with -namespace or -no-cross-namespace-refs: use one in the Canary's namespace"))
 			continue
 		}
-		d.queue(c, name, "", func(ctx context.Context) error {
+		d.queue(c, name, "", 0, func(ctx context.Context) error {
 			to, err := d.resolve(ctx, key)
 			if err != nil {
 				return err
@@ -106,10 +111,15 @@ func (d *Dispatcher) Event(c *v1beta1.Canary, e Event) {
 	for i := range hooks {
 		h := hooks[i].DeepCopy()
 		// With the namespace in the key, one team's long timeout holds up no other's calls to a shared receiver.
-		d.queue(c, "event hook "+h.Name, scope+" "+h.URL, func(ctx context.Context) error {
+		d.queue(c, "event hook "+h.Name, scope+" "+h.URL, sizeOf(h), func(ctx context.Context) error {
 			return d.hooks.Call(ctx, payload.Namespace, *h, payload)
 		})
 	}
+}
+
+func sizeOf(h *v1beta1.Webhook) int {
+	text, _ := json.Marshal(h) // It came from JSON.
+	return len(text) + entrySize*len(h.Metadata)
 }
 
 // withinLimits leaves a Canary that is over the limits no destination of its own.
@@ -121,15 +131,16 @@ func withinLimits(c *v1beta1.Canary) *v1beta1.Canary {
 }
 
 // queue runs deliver after the namespace's earlier messages with the same key, which defaults to the name.
-func (d *Dispatcher) queue(c *v1beta1.Canary, name, key string, deliver func(context.Context) error) {
+// It holds extra bytes beside the message.
+func (d *Dispatcher) queue(c *v1beta1.Canary, name, key string, extra int, deliver func(context.Context) error) {
 	about := identity(c)
-	lost := d.queues.add(cmp.Or(key, name), c.Namespace, func(ctx context.Context) {
+	lost := d.queues.add(cmp.Or(key, name), c.Namespace, job{size: messageSize + extra, run: func(ctx context.Context) {
 		ctx, cancel := context.WithTimeout(ctx, deliveryLimit)
 		defer cancel()
 		if err := contain.Run(ctx, func() error { return deliver(ctx) }); err != nil {
 			d.fail(about, name, err)
 		}
-	})
+	}})
 	if lost {
 		d.fail(about, name, errors.New("a message was dropped, because the queue is full or closed"))
 	}

@@ -10,7 +10,9 @@ import (
 	"net/http/httptest"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
+	"testing/synctest"
 
 	"github.com/serin-dev/serin/api/flagger/v1beta1"
 	"github.com/serin-dev/serin/internal/contain"
@@ -54,11 +56,11 @@ func TestADeadHookDelaysNoOtherAndOrderHolds(t *testing.T) {
 func TestAFullQueueLosesItsOldest(t *testing.T) {
 	q := newQueues()
 	started, proceed := make(chan struct{}), make(chan struct{})
-	q.add("a", "ns", func(context.Context) { close(started); <-proceed })
+	q.add("a", "ns", job{run: func(context.Context) { close(started); <-proceed }})
 	<-started
 	var ran []int
 	for i := range maxQueued + 2 {
-		if lost := q.add("a", "ns", func(context.Context) { ran = append(ran, i) }); lost != (i >= maxQueued) {
+		if lost := q.add("a", "ns", job{run: func(context.Context) { ran = append(ran, i) }}); lost != (i >= maxQueued) {
 			t.Errorf("job %d: lost is %t", i, lost)
 		}
 	}
@@ -72,12 +74,12 @@ func TestAFullQueueLosesItsOldest(t *testing.T) {
 func TestAFloodFromOneNamespaceSparesTheOthers(t *testing.T) {
 	q := newQueues()
 	started, proceed := make(chan struct{}), make(chan struct{})
-	q.add("chat", "loud", func(context.Context) { close(started); <-proceed })
+	q.add("chat", "loud", job{run: func(context.Context) { close(started); <-proceed }})
 	<-started
 	var ran []string
 	say := func(namespace string, times int) {
 		for range times {
-			q.add("chat", namespace, func(context.Context) { ran = append(ran, namespace) })
+			q.add("chat", namespace, job{run: func(context.Context) { ran = append(ran, namespace) }})
 		}
 	}
 	say("loud", maxQueued)
@@ -88,6 +90,39 @@ func TestAFloodFromOneNamespaceSparesTheOthers(t *testing.T) {
 	if got := strings.Join(ran[:5], " "); got != "loud quiet loud quiet loud" {
 		t.Errorf("the first messages are from %s", got)
 	}
+}
+
+func TestLargeMessagesForADeadHookHaveABudget(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		proceed, reached := make(chan struct{}), map[string]int{}
+		var mu sync.Mutex
+		d := NewDispatcher(Config{Secrets: func(_ context.Context, _, name string) (map[string][]byte, error) {
+			<-proceed
+			mu.Lock()
+			defer mu.Unlock()
+			reached[name]++
+			return nil, errors.New("absent")
+		}})
+		send := func(name string, entries, times int) {
+			h := v1beta1.Webhook{Type: v1beta1.HookEvent, URL: name, SecretRef: &v1beta1.SecretRef{Name: name}, Metadata: map[string]string{}}
+			for i := range entries {
+				h.Metadata[strconv.Itoa(i)] = ""
+			}
+			c := cart()
+			c.Spec.Analysis.Webhooks = []v1beta1.Webhook{h}
+			for range times {
+				d.Event(c, Event{})
+			}
+		}
+		send("small", 0, 5)
+		send("large", 15_000, 50)
+		send("small", 0, 500)
+		close(proceed)
+		d.Shutdown(t.Context())
+		if reached["small"] != 505 || reached["large"] < 20 || reached["large"] > 32 || len(d.queues.held) > 0 {
+			t.Errorf("these were tried: %v; and these bytes are still counted: %v", reached, d.queues.held)
+		}
+	})
 }
 
 func TestAPanicCostsOneMessage(t *testing.T) {

@@ -6,10 +6,18 @@ import (
 	"sync"
 )
 
-// maxQueued is how many messages of one namespace may wait for one destination.
-const maxQueued = 1000
+const (
+	// maxQueued is how many messages of one namespace may wait for one destination.
+	maxQueued = 1000
+	// maxHeld is how many bytes they may take, for all destinations together.
+	maxHeld = 32 << 20
+)
 
-type job func(context.Context)
+type job struct {
+	run func(context.Context)
+	// size is about the bytes that it holds on to.
+	size int
+}
 
 // queues runs the jobs of each destination one at a time, and the destinations
 // side by side. One with nothing to do holds no goroutine and no memory.
@@ -21,7 +29,9 @@ type queues struct {
 	mu sync.Mutex
 	// waiting has each destination's lanes, in the order of their turns.
 	waiting map[string][]*lane
-	closed  bool
+	// held is the size of each namespace's waiting jobs.
+	held   map[string]int
+	closed bool
 }
 
 // lane is one namespace's jobs for a destination, in order. Lanes take turns,
@@ -29,11 +39,12 @@ type queues struct {
 type lane struct {
 	namespace string
 	jobs      []job
+	size      int
 }
 
 func newQueues() *queues {
 	ctx, cancel := context.WithCancel(context.Background())
-	return &queues{ctx: ctx, cancel: cancel, waiting: map[string][]*lane{}}
+	return &queues{ctx: ctx, cancel: cancel, waiting: map[string][]*lane{}, held: map[string]int{}}
 }
 
 // add reports whether a job was lost. A full lane loses its oldest, because
@@ -44,15 +55,25 @@ func (q *queues) add(destination, namespace string, next job) (lost bool) {
 	if q.closed {
 		return true
 	}
+	for ; q.held[namespace]+next.size > maxHeld; lost = true {
+		largest := q.largest(namespace)
+		if largest == nil {
+			return true
+		}
+		q.take(largest)
+	}
 	lanes, running := q.waiting[destination]
 	at := slices.IndexFunc(lanes, func(l *lane) bool { return l.namespace == namespace })
 	if at < 0 {
 		at, lanes = len(lanes), append(lanes, &lane{namespace: namespace})
 	}
 	own := lanes[at]
-	if lost = len(own.jobs) == maxQueued; lost {
-		own.jobs = own.jobs[1:]
+	if len(own.jobs) == maxQueued {
+		q.take(own)
+		lost = true
 	}
+	own.size += next.size
+	q.held[namespace] += next.size
 	own.jobs, q.waiting[destination] = append(own.jobs, next), lanes
 	if !running {
 		q.workers.Go(func() {
@@ -64,7 +85,30 @@ func (q *queues) add(destination, namespace string, next job) (lost bool) {
 	return lost
 }
 
-func (q *queues) next(destination string) job {
+// largest returns the namespace's largest lane that can lose a job and still have its newest.
+func (q *queues) largest(namespace string) (largest *lane) {
+	for _, lanes := range q.waiting {
+		for _, l := range lanes {
+			if l.namespace == namespace && len(l.jobs) > 1 && (largest == nil || l.size > largest.size) {
+				largest = l
+			}
+		}
+	}
+	return largest
+}
+
+// take removes a lane's oldest job.
+func (q *queues) take(l *lane) job {
+	first := l.jobs[0]
+	l.jobs[0] = job{}
+	l.jobs, l.size = l.jobs[1:], l.size-first.size
+	if q.held[l.namespace] -= first.size; q.held[l.namespace] == 0 {
+		delete(q.held, l.namespace)
+	}
+	return first
+}
+
+func (q *queues) next(destination string) func(context.Context) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	lanes := q.waiting[destination]
@@ -73,12 +117,12 @@ func (q *queues) next(destination string) job {
 		return nil
 	}
 	turn, rest := lanes[0], lanes[1:]
-	first := turn.jobs[0]
-	if turn.jobs = turn.jobs[1:]; len(turn.jobs) > 0 {
+	first := q.take(turn)
+	if len(turn.jobs) > 0 {
 		rest = append(rest, turn)
 	}
 	q.waiting[destination] = rest
-	return first
+	return first.run
 }
 
 // close lets the queued jobs finish until ctx ends, and then abandons them.

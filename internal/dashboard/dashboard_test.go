@@ -52,3 +52,17 @@ func TestCompare(t *testing.T) {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
 }
+
+func TestComparingManyLongFilesHasABudget(t *testing.T) {
+	to := workload.Description{Configs: map[string]string{}}
+	for i := range 10 {
+		to.Configs[fmt.Sprint("c/", i)] = strings.Repeat("x\n", maxDiffLines-1)
+	}
+	compared := 0
+	for _, file := range compare(workload.Description{}, to) {
+		compared += len(file.Hunks)
+	}
+	if compared != 4 {
+		t.Errorf("%d files are compared, want 4", compared)
+	}
+}

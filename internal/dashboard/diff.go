@@ -17,6 +17,8 @@ const (
 	contextLines = 3
 	// maxDiffLines bounds the work of a comparison, which grows faster than its input.
 	maxDiffLines = 4000
+	// maxDiffWork bounds that of all the files together.
+	maxDiffWork = 4 * maxDiffLines * maxDiffLines
 )
 
 // change names the two revisions that the page compares.
@@ -76,14 +78,22 @@ func showDiff(w http.ResponseWriter, r *http.Request, c client.WithWatch) error 
 
 func compare(from, to workload.Description) []fileDiff {
 	var files []fileDiff
+	work := 0
+	add := func(name string, before, after []string) {
+		file, longer := fileDiff{Name: name}, max(len(before), len(after))
+		if longer <= maxDiffLines && work+longer*longer <= maxDiffWork {
+			file.Hunks, work = hunks(before, after), work+longer*longer
+		}
+		files = append(files, file)
+	}
 	if from.Template != to.Template {
-		files = append(files, fileDiff{"Template", hunks(lines(from.Template, true), lines(to.Template, true))})
+		add("Template", lines(from.Template, true), lines(to.Template, true))
 	}
 	for _, key := range union(slices.Collect(maps.Keys(from.Configs)), slices.Collect(maps.Keys(to.Configs))) {
 		before, had := from.Configs[key]
 		after, has := to.Configs[key]
 		if before != after || had != has {
-			files = append(files, fileDiff{"ConfigMap " + key, hunks(lines(before, had), lines(after, has))})
+			add("ConfigMap "+key, lines(before, had), lines(after, has))
 		}
 	}
 	return files
@@ -101,9 +111,6 @@ func lines(text string, exists bool) []string {
 }
 
 func hunks(before, after []string) [][]string {
-	if max(len(before), len(after)) > maxDiffLines {
-		return nil
-	}
 	var all [][]string
 	for _, group := range difflib.NewMatcher(before, after).GetGroupedOpCodes(contextLines) {
 		var hunk []string

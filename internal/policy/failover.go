@@ -97,6 +97,7 @@ func (f Failover) normalise(destinations []v1alpha1.FailoverDestination, from po
 			faults.Add(v1alpha1.ReasonMissingDestinationService, "there is no Service %s: create it, or remove the destination", key)
 			continue
 		}
+		faults.checkSize(svc.Table)
 		ref := ports.Ref(from.WorkloadName)
 		if destination.Port != nil {
 			ref = cmp.Or(ports.RefOf(*destination.Port), ref)

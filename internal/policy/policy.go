@@ -15,8 +15,15 @@ import (
 	"github.com/serin-dev/serin/internal/ports"
 )
 
-// maxMessage keeps a condition within what the API server stores.
-const maxMessage = 30000
+const (
+	// maxMessage keeps a condition within what the API server stores.
+	maxMessage = 30000
+	// maxFaults is more than fit in it.
+	maxFaults = 500
+)
+
+// ReasonTooManyPorts is for a Service with more than ports.MaxPorts ports.
+const ReasonTooManyPorts = "TooManyPorts"
 
 // Fault is one thing wrong with a policy.
 type Fault struct {
@@ -28,8 +35,14 @@ type Faults []Fault
 
 // Add notes a fault, unless it is already there.
 func (f *Faults) Add(reason, format string, args ...any) {
-	if fault := (Fault{reason, fmt.Sprintf(format, args...)}); !slices.Contains(*f, fault) {
+	if fault := (Fault{reason, fmt.Sprintf(format, args...)}); len(*f) < maxFaults && !slices.Contains(*f, fault) {
 		*f = append(*f, fault)
+	}
+}
+
+func (f *Faults) checkSize(table ports.Table) {
+	if table.Cut {
+		f.Add(ReasonTooManyPorts, "Service %s has more than %d ports, and the rest are ignored: split it", table.Service, ports.MaxPorts)
 	}
 }
 
@@ -61,6 +74,7 @@ func rekey[T any](configs map[string]T, table ports.Table, unknown string, fault
 		return max(n, 0)
 	}
 	keys := slices.SortedFunc(maps.Keys(configs), func(a, b string) int { return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(a, b)) })
+	faults.checkSize(table)
 	winners := map[string]string{}
 	for _, key := range keys {
 		port, err := table.Resolve(ports.Ref(key))

@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/intstr"
 	"sigs.k8s.io/yaml"
 
 	"github.com/serin-dev/serin/api/serin/v1alpha1"
@@ -122,6 +123,24 @@ func TestAcceptedNamesEveryFault(t *testing.T) {
 		if accepted.Status != metav1.ConditionFalse || !strings.Contains(accepted.Message, want) {
 			t.Errorf("got %+v, want it false and to say %q", accepted, want)
 		}
+	}
+}
+
+func TestHugeServicesMakeABoundedStatus(t *testing.T) {
+	f := failover(t, "api", "config: backup twin")
+	for name, svc := range f.Destinations {
+		svc.Spec.Ports = nil
+		for n := range int32(ports.MaxPorts + 1) {
+			svc.Spec.Ports = append(svc.Spec.Ports, corev1.ServicePort{Port: n + 1, TargetPort: intstr.FromString(fmt.Sprint(name.Name, n))})
+		}
+		svc.Table = ports.OfService(svc.Service, nil)
+	}
+	computed, faults := f.Compute()
+	if len(computed.PortConfigs) != ports.MaxPorts || len(faults) != maxFaults {
+		t.Fatalf("%d ports have %d faults", len(computed.PortConfigs), len(faults))
+	}
+	if got := reasons(faults[:3]); got != "TooManyPorts TooManyPorts UnknownDestinationPort" || !strings.HasSuffix(faults[2].Message, "(port 20), and 480 more") {
+		t.Errorf("the first faults are %v", faults[:3])
 	}
 }
 

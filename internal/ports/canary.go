@@ -49,12 +49,18 @@ func declare(port v1beta1.ServicePort) Port {
 	})
 }
 
-// Discover lists the container ports of pods that the declared ports leave out.
+// TooManyToDiscover reports whether pods have more than MaxPorts container ports.
+func TooManyToDiscover(pods *corev1.PodSpec) bool { return len(ContainerPorts(pods)) > MaxPorts }
+
+// Discover lists the container ports of pods that the declared ports leave out, unless there are too many.
 func Discover(pods *corev1.PodSpec, declared []Port) []Port {
-	if pods == nil {
+	if pods == nil || TooManyToDiscover(pods) {
 		return nil
 	}
-	all := slices.Clone(declared)
+	all, taken := slices.Clone(declared), map[string]bool{"": true}
+	for _, p := range declared {
+		taken[p.Name] = true
+	}
 	// Backwards, because of two ports with one name the last keeps it.
 	for _, container := range slices.Backward(pods.Containers) {
 		if slices.Contains(meshSidecars, container.Name) {
@@ -65,11 +71,11 @@ func Discover(pods *corev1.PodSpec, declared []Port) []Port {
 				continue
 			}
 			name := port.Name
-			for index := i; name == "" || slices.ContainsFunc(all, func(p Port) bool { return p.Name == name }); index++ {
+			for index := i; taken[name]; index++ {
 				name = positionalName(container.Name, index, port.Protocol)
 			}
 			p := FromServicePort(corev1.ServicePort{Name: name, Port: port.ContainerPort, Protocol: port.Protocol})
-			p.Discovered = true
+			p.Discovered, taken[name] = true, true
 			all = append(all, p)
 		}
 	}

@@ -30,7 +30,7 @@ func FuzzRef(f *testing.F) {
 		}
 		pods := &corev1.PodSpec{Containers: []corev1.Container{{Ports: []corev1.ContainerPort{{Name: portName, ContainerPort: int32(container)}}}}}
 		port := FromServicePort(corev1.ServicePort{Name: "outer", Port: int32(number), TargetPort: intstr.FromInt(int(container))}).On(pods)
-		table := Table{"api", []Port{port}}
+		table := Table{Service: "api", Ports: []Port{port}}
 		means := isNumber && value.Int64() == int64(number) || isName && (text == portName || portName == "" && text == Unnamed(int32(container)))
 		if _, err := table.Resolve(Ref(text)); (err == nil) != means {
 			t.Errorf("%q against %s: got %v", text, port, err)

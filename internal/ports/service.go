@@ -26,19 +26,25 @@ func OfService(svc *corev1.Service, workloads []Workload) Table {
 	for i, workload := range workloads {
 		templates[i] = workload.Pods
 	}
-	table := Table{Service: svc.Name}
-	for _, port := range svc.Spec.Ports {
+	table, listed := tableOf(svc)
+	for _, port := range listed {
 		table.Ports = append(table.Ports, FromServicePort(port).On(templates...))
 	}
 	return table
+}
+
+// tableOf returns a Service's empty table, and the ports to put in it.
+func tableOf(svc *corev1.Service) (Table, []corev1.ServicePort) {
+	all := svc.Spec.Ports
+	return Table{Service: svc.Name, Cut: len(all) > MaxPorts}, all[:min(len(all), MaxPorts)]
 }
 
 // OfExternal is the table of a Service without a selector. Its EndpointSlices
 // stand for the workload, and Kubernetes pairs their ports with the Service's
 // by name, so the names are known even while there is no slice.
 func OfExternal(svc *corev1.Service, endpoints []discoveryv1.EndpointSlice) Table {
-	table := Table{Service: svc.Name}
-	for _, port := range svc.Spec.Ports {
+	table, listed := tableOf(svc)
+	for _, port := range listed {
 		p := FromServicePort(port)
 		p.ContainerPort = p.Target.IntVal
 		for _, slice := range endpoints {

@@ -7,10 +7,20 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
+const (
+	// MaxPorts limits the ports of one Service that are named, and those of one
+	// pod that are discovered. Both take time that grows faster than their number.
+	MaxPorts = 500
+	// maxListed limits the ports that an error lists.
+	maxListed = 20
+)
+
 // Table is a Service's ports, named by its workload.
 type Table struct {
 	Service string
 	Ports   []Port
+	// Cut is set if the Service has more than MaxPorts ports, which are left out.
+	Cut bool
 }
 
 // Referable lists the ports that a reference can mean: those over TCP, so that
@@ -31,8 +41,8 @@ func (t Table) Resolve(ref Ref) (Port, error) {
 	if err := ref.Validate(); err != nil {
 		return Port{}, fmt.Errorf("%w; %s", err, t.listing())
 	}
-	for _, p := range t.Referable() {
-		if ref.means(p) {
+	for _, p := range t.Ports {
+		if p.Transport == corev1.ProtocolTCP && ref.means(p) {
 			return p, nil
 		}
 	}
@@ -48,8 +58,12 @@ func (r Ref) means(p Port) bool {
 
 func (t Table) listing() string {
 	var spelled []string
-	for _, p := range t.Referable() {
+	referable := t.Referable()
+	for _, p := range referable[:min(len(referable), maxListed)] {
 		spelled = append(spelled, p.String())
+	}
+	if more := len(referable) - maxListed; more > 0 {
+		spelled = append(spelled, fmt.Sprintf("and %d more", more))
 	}
 	if len(spelled) == 0 {
 		return "it has no TCP port"

@@ -42,9 +42,9 @@ func TestSyntaxAndLookup(t *testing.T) {
 	port := func(number int32, name string) Port {
 		return Port{Number: number, WorkloadName: name, ContainerPort: 8080, Transport: corev1.ProtocolTCP}
 	}
-	api := Table{"api", []Port{port(80, "http"), port(9090, "admin"), port(0, "metrics")}}
-	twin := Table{"twin", []Port{port(80, "http"), port(8080, "http")}}
-	anon := Table{"anon", []Port{port(80, "cslport-8080")}}
+	api := Table{Service: "api", Ports: []Port{port(80, "http"), port(9090, "admin"), port(0, "metrics")}}
+	twin := Table{Service: "twin", Ports: []Port{port(80, "http"), port(8080, "http")}}
+	anon := Table{Service: "anon", Ports: []Port{port(80, "cslport-8080")}}
 	for _, c := range []struct {
 		table Table
 		refs  []Ref

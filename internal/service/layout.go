@@ -29,6 +29,10 @@ func (s *Snapshot) layOutPorts() (primary, canary []ports.Port, err error) {
 		}
 	}
 	if s.in.Canary.Spec.Service.PortDiscovery {
+		if ports.TooManyToDiscover(s.in.Primary.Spec) || ports.TooManyToDiscover(s.in.Target.Spec) {
+			return nil, nil, problem.New(problem.InvalidSpec,
+				"spec.service.portDiscovery: the pods have more than %d container ports; turn it off, and list the ports in spec.service.ports", ports.MaxPorts)
+		}
 		primary = append(primary, slices.DeleteFunc(ports.Discover(s.in.Primary.Spec, primary), s.awaitsPromotion)...)
 		canary = append(canary, ports.Discover(s.in.Target.Spec, canary)...)
 	}

@@ -121,6 +121,23 @@ func TestTargetPortsThroughARelease(t *testing.T) {
 	}
 }
 
+func TestDiscoveryHasALimit(t *testing.T) {
+	var numbers []string
+	for n := range ports.MaxPorts + 1 {
+		numbers = append(numbers, fmt.Sprint(":", 80+n))
+		if len(numbers) < ports.MaxPorts {
+			continue
+		}
+		pods := podsWith(strings.Join(numbers, " "))
+		s := &Snapshot{in: Input{Canary: canaryWith(t, "port: 80, portDiscovery: true"), Primary: pods, Target: pods}}
+		_, laid, err := s.layOutPorts()
+		named := ports.OfCanary(s.in.Canary, pods.Spec, pods.Spec).Ports
+		if over := len(numbers) > ports.MaxPorts; over != (problem.From(err) != nil) || over != (len(named) == 1) || !over && len(laid) != len(numbers) {
+			t.Errorf("of %d ports, %d are laid out and %d named: %v", len(numbers), len(laid), len(named), err)
+		}
+	}
+}
+
 func spelled(all []ports.Port) string {
 	var words []string
 	for _, p := range all {

@@ -1,12 +1,16 @@
 package workload
 
 import (
+	"cmp"
 	"context"
 	"reflect"
 	"slices"
 	"strings"
 
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
 	"github.com/serin-dev/serin/api/flagger/v1beta1"
+	"github.com/serin-dev/serin/internal/problem"
 )
 
 // inherited returns the revision of a primary that Flagger wrote, or nil if it
@@ -87,9 +91,10 @@ func (p *pods) promotedByFlagger(r *revision) bool {
 func (p *pods) targetWithPrimaryConfigs(ctx context.Context) (*revision, error) {
 	r := *p.current
 	r.Configs = slices.Clone(r.Configs)
+	var read copiesRead
 	for i, original := range r.Configs {
 		if name := p.copyInUse(original.configRef); name != "" {
-			c, found, err := p.readCopy(ctx, original.configRef, name)
+			c, found, err := p.readCopy(ctx, original.configRef, name, &read)
 			if err != nil {
 				return nil, err
 			}
@@ -112,6 +117,7 @@ func (p *pods) reversed(ctx context.Context) (*revision, error) {
 	delete(at(r.Template, "metadata", "annotations"), markerKey)
 
 	originals := map[configRef]string{}
+	var read copiesRead
 	usual, own := p.copyNames("")
 	for _, ref := range sortedRefs(p.primaryRefs) {
 		name, isCopy := strings.CutSuffix(ref.Name, own)
@@ -121,7 +127,7 @@ func (p *pods) reversed(ctx context.Context) (*revision, error) {
 		if !isCopy {
 			continue
 		}
-		c, found, err := p.readCopy(ctx, configRef{ref.Kind, name}, ref.Name)
+		c, found, err := p.readCopy(ctx, configRef{ref.Kind, name}, ref.Name, &read)
 		if err != nil {
 			return nil, err
 		}
@@ -133,15 +139,32 @@ func (p *pods) reversed(ctx context.Context) (*revision, error) {
 	return r, nil
 }
 
+// copiesRead holds a primary, which anybody can write by hand, to the target's limits.
+type copiesRead struct{ count, size int }
+
+func (r *copiesRead) add(primary string, copied, source client.Object) error {
+	r.count++
+	for _, obj := range []client.Object{copied, source} {
+		if obj != nil {
+			r.size += contentOf(obj).size()
+		}
+	}
+	if r.count > maxConfigs || r.size > 2*maxConfigMiB<<20 {
+		return problem.New(problem.InvalidSpec, "the pod template of %s names over %d copies of ConfigMaps and Secrets, or over %d MiB with their originals: name fewer",
+			primary, maxConfigs, 2*maxConfigMiB)
+	}
+	return nil
+}
+
 // readCopy reads what the primary has under name as the content of original.
 // It finds nothing in an object that only has the name of a copy.
-func (p *pods) readCopy(ctx context.Context, original configRef, name string) (c config, found bool, err error) {
+func (p *pods) readCopy(ctx context.Context, original configRef, name string, read *copiesRead) (c config, found bool, err error) {
 	live, err := p.findConfig(ctx, original.Kind, name)
 	if err != nil {
 		return c, false, err
 	}
 	source, err := p.findConfig(ctx, original.Kind, original.Name)
-	if err != nil {
+	if err = cmp.Or(err, read.add(p.canary.PrimaryName(), live, source)); err != nil {
 		return c, false, err
 	}
 	_, tracked := p.current.config(original)

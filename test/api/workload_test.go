@@ -226,6 +226,15 @@ func TestWorkloadConfigurationHasALimit(t *testing.T) {
 	}
 }
 
+func TestAPrimaryWrittenByHandHasThatLimitToo(t *testing.T) {
+	uses := strings.ReplaceAll(workloadUses(257), ", optional", "-primary, optional")
+	r := newWorkloadRig(t, "Deployment", workloadDeployment("shop", "args: []")+
+		strings.Replace(workloadDeployment("shop-primary", uses), "metadata: {labels:", "metadata: {annotations: {flagger-id: any}, labels:", 1))
+	if _, fault := r.pass(release.WorkloadWant{}); fault == nil || !strings.Contains(fault.Message, "shop-primary names over 256 copies") {
+		t.Errorf("got %+v", fault)
+	}
+}
+
 func TestWorkloadLeavesSomeConfigurationUntracked(t *testing.T) {
 	r := newWorkloadRig(t, "Deployment", workloadDeployment("shop", "envFrom: [{secretRef: {name: key}}, {configMapRef: {name: settings}}]")+`
 {apiVersion: v1, kind: Secret, metadata: {name: key}, type: example.com/filled-by-an-operator}
