@@ -37,6 +37,12 @@ type member struct {
 	foreign error
 }
 
+// provesName reports whether the Service shows that its name is this Canary's.
+// One that was restored from a backup may have lost its owner.
+func (m *member) provesName(in Input) bool {
+	return m.live != nil && (kube.Controls(in.Canary, m.live) || metav1.GetControllerOf(m.live) == nil && selects(m.live, in.SelectorLabel, m.pods))
+}
+
 // classify is told whether the Canary has the Service's name already. If not,
 // what Serin wrote there may have been for another Canary.
 func (m *member) classify(in Input, named bool) {

@@ -117,7 +117,7 @@ func (s *Snapshot) read(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	named := slices.ContainsFunc(s.members(), func(m *member) bool { return m.live != nil && kube.Controls(c, m.live) })
+	named := slices.ContainsFunc(s.members(), func(m *member) bool { return m.provesName(s.in) })
 	for _, m := range s.members() {
 		m.classify(s.in, named)
 	}

@@ -67,6 +67,21 @@ func TestANameThatIsTakenIsLeftAlone(t *testing.T) {
 	}
 }
 
+func TestServicesThatWereRestoredWithNoOwnerAreRepaired(t *testing.T) {
+	r := newShopRig(t)
+	r.adopt("shop", shopPauses)
+	for _, name := range []string{"shop-primary", "shop-canary"} {
+		cluster.PatchYAML(t, r.ns, "{apiVersion: v1, kind: Service, metadata: {name: "+name+", ownerReferences: null}}")
+	}
+	cluster.PatchYAML(t, r.ns, "{apiVersion: v1, kind: Service, metadata: {name: shop-primary}, spec: {selector: {app: db}}}")
+	lab.Eventually(t, func() error {
+		if got := r.apexSelects("shop-primary"); got != "shop-primary" {
+			return fmt.Errorf("it selects %s", got)
+		}
+		return nil
+	})
+}
+
 func TestAServiceThatWasHandedBackIsNotFree(t *testing.T) {
 	r := newShopRig(t)
 	r.adopt("other", shopPauses)
