@@ -134,15 +134,16 @@ func withinLimits(c *v1beta1.Canary) *v1beta1.Canary {
 // It holds extra bytes beside the message.
 func (d *Dispatcher) queue(c *v1beta1.Canary, name, key string, extra int, deliver func(context.Context) error) {
 	about := identity(c)
-	lost := d.queues.add(cmp.Or(key, name), c.Namespace, job{size: messageSize + extra, run: func(ctx context.Context) {
+	dropped := func() { d.fail(about, name, errors.New("a message was dropped, because the queue is full or closed")) }
+	lost := d.queues.add(cmp.Or(key, name), c.Namespace, job{size: messageSize + extra, dropped: dropped, run: func(ctx context.Context) {
 		ctx, cancel := context.WithTimeout(ctx, deliveryLimit)
 		defer cancel()
 		if err := contain.Run(ctx, func() error { return deliver(ctx) }); err != nil {
 			d.fail(about, name, err)
 		}
 	}})
-	if lost {
-		d.fail(about, name, errors.New("a message was dropped, because the queue is full or closed"))
+	for _, job := range lost {
+		job.dropped()
 	}
 }
 

@@ -60,8 +60,8 @@ func TestAFullQueueLosesItsOldest(t *testing.T) {
 	<-started
 	var ran []int
 	for i := range maxQueued + 2 {
-		if lost := q.add("a", "ns", job{run: func(context.Context) { ran = append(ran, i) }}); lost != (i >= maxQueued) {
-			t.Errorf("job %d: lost is %t", i, lost)
+		if lost := q.add("a", "ns", job{run: func(context.Context) { ran = append(ran, i) }}); (len(lost) == 1) != (i >= maxQueued) {
+			t.Errorf("job %d pushed out %d", i, len(lost))
 		}
 	}
 	close(proceed)
@@ -102,9 +102,13 @@ func TestLargeMessagesForADeadHookHaveABudget(t *testing.T) {
 			defer mu.Unlock()
 			reached[name]++
 			return nil, errors.New("absent")
+		}, OnFailure: func(_ *v1beta1.Canary, err error) {
+			if strings.Contains(err.Error(), "small: a message was dropped") {
+				t.Error(err)
+			}
 		}})
 		send := func(name string, entries, times int) {
-			h := v1beta1.Webhook{Type: v1beta1.HookEvent, URL: name, SecretRef: &v1beta1.SecretRef{Name: name}, Metadata: map[string]string{}}
+			h := v1beta1.Webhook{Type: v1beta1.HookEvent, Name: name, URL: name, SecretRef: &v1beta1.SecretRef{Name: name}, Metadata: map[string]string{}}
 			for i := range entries {
 				h.Metadata[strconv.Itoa(i)] = ""
 			}

@@ -15,6 +15,8 @@ const (
 
 type job struct {
 	run func(context.Context)
+	// dropped is for whoever pushes it out to call.
+	dropped func()
 	// size is about the bytes that it holds on to.
 	size int
 }
@@ -47,20 +49,20 @@ func newQueues() *queues {
 	return &queues{ctx: ctx, cancel: cancel, waiting: map[string][]*lane{}, held: map[string]int{}}
 }
 
-// add reports whether a job was lost. A full lane loses its oldest, because
+// add returns the jobs that were lost. A full lane loses its oldest, because
 // the newest message is the one that says how a release ended.
-func (q *queues) add(destination, namespace string, next job) (lost bool) {
+func (q *queues) add(destination, namespace string, next job) (lost []job) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if q.closed {
-		return true
+		return []job{next}
 	}
-	for ; q.held[namespace]+next.size > maxHeld; lost = true {
+	for q.held[namespace]+next.size > maxHeld {
 		largest := q.largest(namespace)
 		if largest == nil {
-			return true
+			return append(lost, next)
 		}
-		q.take(largest)
+		lost = append(lost, q.take(largest))
 	}
 	lanes, running := q.waiting[destination]
 	at := slices.IndexFunc(lanes, func(l *lane) bool { return l.namespace == namespace })
@@ -69,8 +71,7 @@ func (q *queues) add(destination, namespace string, next job) (lost bool) {
 	}
 	own := lanes[at]
 	if len(own.jobs) == maxQueued {
-		q.take(own)
-		lost = true
+		lost = append(lost, q.take(own))
 	}
 	own.size += next.size
 	q.held[namespace] += next.size
