@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -10,8 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
-
-	"github.com/serin-dev/serin/internal/gateway/traefik"
 )
 
 // binding is a route with the listeners that it reaches and its compiled rules.
@@ -20,6 +19,8 @@ type binding struct {
 	parents   []parent
 	listeners []*listener
 	branches  map[*listener][]branch
+	// size is about the bytes that it adds to the configuration, beside its backends.
+	size int
 	// refused is a fault of the route itself, which no parent then accepts.
 	refused *fault
 }
@@ -32,10 +33,7 @@ type parent struct {
 }
 
 func bind(in *Input, route *Route, listeners []*listener) *binding {
-	b := &binding{
-		compiler: compiler{in: in, route: route, config: traefik.NewConfig(), dropped: map[int]string{}},
-		branches: map[*listener][]branch{},
-	}
+	b := &binding{compiler: newCompiler(in, route), branches: map[*listener][]branch{}}
 	for _, ref := range route.ParentRefs {
 		if route.parent(ref) == (types.NamespacedName{Namespace: in.Gateway.Namespace, Name: in.Gateway.Name}) {
 			b.parents = append(b.parents, b.attach(ref, listeners))
@@ -43,14 +41,19 @@ func bind(in *Input, route *Route, listeners []*listener) *binding {
 	}
 	for _, l := range listeners {
 		if slices.ContainsFunc(b.parents, func(p parent) bool { return slices.Contains(p.listeners, l) }) {
-			b.listeners, b.branches[l] = append(b.listeners, l), b.compiler.branches(l)
+			b.listeners = append(b.listeners, l)
 		}
 	}
-	if len(b.listeners) == 0 {
-		// A route that attaches nowhere still reports on its references.
+	b.size = b.estimate()
+	if b.refused = b.checkSize(); b.refused != nil || len(b.listeners) == 0 {
+		// A route that is served nowhere still reports on its references.
 		b.compiler.branches(&listener{})
+	} else {
+		for _, l := range b.listeners {
+			b.branches[l] = b.compiler.branches(l)
+		}
 	}
-	b.refused = b.check()
+	b.refused = cmp.Or(b.refused, b.check())
 	return b
 }
 

@@ -15,8 +15,12 @@ import (
 	"github.com/serin-dev/serin/internal/gateway/traefik"
 )
 
-// maxReplayedBody is the most of a body that is held to be mirrored or retried.
-const maxReplayedBody = 2 << 20
+const (
+	// maxReplayedBody is the most of a body that is held to be mirrored or retried.
+	maxReplayedBody = 2 << 20
+	// maxBadRefs is how many unresolved references a status names.
+	maxBadRefs = 100
+)
 
 // compiler turns one route's rules into services.
 type compiler struct {
@@ -24,11 +28,23 @@ type compiler struct {
 	route *Route
 	// config is the route's own, so that a refused route leaves nothing behind.
 	config *traefik.Config
+	// matches and badMatches are by rule, and the same on every listener.
+	matches    [][]match
+	badMatches []error
 	// dropped says what is wrong with each rule that cannot be served.
 	dropped map[int]string
 	badRefs []*fault
 	// untimed is an HTTP/2 backend that has a timeout.
 	untimed string
+}
+
+func newCompiler(in *Input, route *Route) compiler {
+	c := compiler{in: in, route: route, config: traefik.NewConfig(), dropped: map[int]string{}}
+	for _, rule := range route.Rules {
+		matches, err := rule.matches(route.Kind)
+		c.matches, c.badMatches = append(c.matches, matches), append(c.badMatches, err)
+	}
+	return c
 }
 
 // branch is a match and the service that it leads to.
@@ -44,7 +60,7 @@ type site struct {
 }
 
 func (c *compiler) unresolved(f *fault) {
-	if !slices.ContainsFunc(c.badRefs, func(known *fault) bool { return *known == *f }) {
+	if len(c.badRefs) < maxBadRefs && !slices.ContainsFunc(c.badRefs, func(known *fault) bool { return *known == *f }) {
 		c.badRefs = append(c.badRefs, f)
 	}
 }
@@ -59,11 +75,10 @@ func (c *compiler) branches(l *listener) []branch {
 		if serviceErr != nil {
 			service = c.failure()
 		}
-		matches, matchErr := rule.matches(c.route.Kind)
-		if err := errors.Join(matchErr, serviceErr); err != nil {
+		if err := errors.Join(c.badMatches[i], serviceErr); err != nil {
 			c.dropped[i] = strings.ReplaceAll(err.Error(), "\n", "; ")
 		}
-		for _, m := range matches {
+		for _, m := range c.matches[i] {
 			branches = append(branches, branch{m, service})
 		}
 	}

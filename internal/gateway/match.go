@@ -9,6 +9,7 @@ import (
 	"k8s.io/utils/ptr"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
+	"github.com/serin-dev/serin/api/flagger/v1beta1"
 	"github.com/serin-dev/serin/internal/gateway/traefik"
 )
 
@@ -17,6 +18,8 @@ type match struct {
 	rules []traefik.Rule
 	// rank is the Gateway API's order of precedence. Higher wins, from the left.
 	rank [5]int
+	// steps is the size of its patterns, once compiled.
+	steps int
 }
 
 // The first part of a rank. A gRPC match takes only gRPC calls, so it can go
@@ -82,7 +85,7 @@ func (m *match) addPath(spec gatewayv1.HTTPPathMatch) error {
 	case gatewayv1.PathMatchExact:
 		m.rules, m.rank[0] = append(m.rules, traefik.Match("Path", routingPath(value))), rankExact
 	case gatewayv1.PathMatchRegularExpression:
-		pattern, err := whole(value)
+		pattern, err := m.whole(value)
 		if err != nil {
 			return err
 		}
@@ -114,7 +117,7 @@ func routingPath(path string) string {
 func (m *match) addPair(matcher, name, value string, isRegex bool) (err error) {
 	if isRegex {
 		matcher += "Regexp"
-		value, err = whole(value)
+		value, err = m.whole(value)
 	}
 	m.rules = append(m.rules, traefik.Match(matcher, name, value))
 	return err
@@ -132,14 +135,14 @@ func grpcMatch(spec gatewayv1.GRPCRouteMatch) (match, error) {
 		case ptr.Deref(method.Type, "") != regularExpression:
 			part = regexp.QuoteMeta(strings.TrimPrefix(part, "."))
 		default:
-			if _, err := whole(part); err != nil {
+			if _, err := new(match).whole(part); err != nil {
 				return m, fmt.Errorf("method: %w", err)
 			}
 			part = unanchored(part)
 		}
 		path += "/(?:" + part + ")"
 	}
-	pattern, err := whole(path)
+	pattern, err := m.whole(path)
 	if err != nil {
 		return m, fmt.Errorf("method: %w", err)
 	}
@@ -160,12 +163,12 @@ func unanchored(pattern string) string {
 
 // whole makes an expression match a whole value, as it does in Envoy. It must
 // be sound alone too, or "a)|(b" would break out of the anchors.
-func whole(pattern string) (string, error) {
-	anchored := "^(?:" + pattern + ")$"
-	for _, form := range []string{pattern, anchored} {
-		if _, err := regexp.Compile(form); err != nil {
-			return "", fmt.Errorf("%w; use RE2 syntax", err)
-		}
+func (m *match) whole(pattern string) (string, error) {
+	if err := v1beta1.CheckPattern(pattern); err != nil {
+		return "", err
 	}
-	return anchored, nil
+	anchored := "^(?:" + pattern + ")$"
+	steps, err := v1beta1.PatternSteps(anchored)
+	m.steps += steps
+	return anchored, err
 }

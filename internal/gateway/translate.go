@@ -2,7 +2,6 @@ package gateway
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"math/bits"
 	"slices"
@@ -60,13 +59,20 @@ func Translate(in *Input) (*Result, error) {
 	return result, nil
 }
 
-// fit refuses as few routes as make the configuration fit its Secret.
-func fit(bindings []*binding, pack func() (traefik.Bundle, error)) (traefik.Bundle, error) {
-	bundle, err := pack()
-	if err != nil || len(bundle.Packed) <= MaxBundle {
+// fit refuses as few routes as make the configuration fit its Secret, and the limit on its routers.
+func fit(bindings []*binding, pack func() (traefik.Bundle, error)) (bundle traefik.Bundle, err error) {
+	fits := func() bool {
+		if tooManyRouters(bindings) {
+			return false
+		}
+		bundle, err = pack()
+		return err == nil && len(bundle.Packed) <= MaxBundle
+	}
+	if fits() || err != nil {
 		return bundle, err
 	}
-	tooLarge := faultf(ReasonTooLarge, "the Gateway's compressed configuration would pass 1 MiB: shrink this route or move it to another Gateway")
+	tooLarge := faultf(ReasonTooLarge, "the Gateway's configuration would pass 1 MiB compressed, or its routers %d MiB: "+
+		"shrink this route or move it to another Gateway", maxRoutesMiB)
 	victims := evictionOrder(bindings)
 	fitsWithout := func(n int) bool {
 		for i, b := range victims {
@@ -74,8 +80,7 @@ func fit(bindings []*binding, pack func() (traefik.Bundle, error)) (traefik.Bund
 				b.refused = tooLarge
 			}
 		}
-		bundle, err = pack()
-		return err == nil && len(bundle.Packed) <= MaxBundle
+		return fits()
 	}
 	if !fitsWithout(sort.Search(len(victims), fitsWithout)) {
 		return bundle, cmp.Or(err, errors.New("the Gateway's certificates alone pass 1 MiB: spread its listeners over several Gateways"))
@@ -90,12 +95,7 @@ func evictionOrder(bindings []*binding) []*binding {
 	slices.Reverse(victims)
 	class := map[*binding]int{}
 	for _, b := range victims {
-		services, _ := json.Marshal(b.config)
-		size := len(services)
-		for _, e := range b.appendEntries(nil) {
-			size += len(e.router().Rule)
-		}
-		class[b] = bits.Len(uint(size / ordinary))
+		class[b] = bits.Len(uint((b.size + sizeOf(b.config)) / ordinary))
 	}
 	slices.SortStableFunc(victims, func(a, b *binding) int { return cmp.Compare(class[b], class[a]) })
 	return victims

@@ -69,6 +69,40 @@ func TestOutsizedRouteIsRefusedAlone(t *testing.T) {
 	equal(t, "whether the bundle fits", len(r.result.Bundle.Packed) <= gateway.MaxBundle, true)
 }
 
+// multiplied adds a route of 100 matches on a header, for each of 10 hostnames.
+func (r *rig) multiplied(name, match string) *gateway.Route {
+	hosts := make([]string, 10)
+	for i := range hosts {
+		hosts[i] = fmt.Sprintf("%d.%s.test", i, name)
+	}
+	return r.route(name, fmt.Sprintf("{hostnames: [%s], rules: [{matches: [%s]}]}", strings.Join(hosts, ","), strings.Repeat("{headers: [{name: x, "+match+"}]},", 100)))
+}
+
+func TestARouteThatMultipliesIsRefusedBeforeItIsWrittenOut(t *testing.T) {
+	r := newRig(t, plainListener)
+	long := r.multiplied("long", "value: "+strings.Repeat("<", 1000))
+	repeats := r.multiplied("repeats", `type: RegularExpression, value: "(?:abcdefgh){1000}"`)
+	pattern := r.route("pattern", `{rules: [{matches: [{path: {type: RegularExpression, value: "/(?:`+strings.Repeat("a", 1000)+`){1000}"}}]}]}`)
+	usual := r.multiplied("usual", `type: RegularExpression, value: "[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"`)
+	r.translate()
+	r.routeSays(long, "Accepted=False/ConfigurationTooLarge", "over 4 MiB")
+	r.routeSays(repeats, "Accepted=False/ConfigurationTooLarge", "over 4 MiB")
+	r.routeSays(pattern, "Accepted=False/UnsupportedValue", "use at most 10000")
+	r.routeSays(usual, "Accepted=True/Accepted", "")
+}
+
+func TestRoutesThatCompressWellHaveALimitTogether(t *testing.T) {
+	r := newRig(t, plainListener)
+	for i := range 9 {
+		r.multiplied(fmt.Sprint("large", i), `type: RegularExpression, value: "a{235}"`)
+	}
+	small := r.route("small", "{rules: [{}]}")
+	r.translate()
+	r.routeSays(r.Routes[7], "Accepted=True/Accepted", "")
+	r.routeSays(r.Routes[8], "Accepted=False/ConfigurationTooLarge", "32 MiB")
+	r.routeSays(small, "Accepted=True/Accepted", "")
+}
+
 func TestSlots(t *testing.T) {
 	ports := func(numbers ...int32) (all []gateway.Port) {
 		for _, number := range numbers {

@@ -15,16 +15,23 @@ const maxPatternSteps = 10_000
 // CheckPattern checks a user's regular expression without compiling it, which
 // can take far more memory than its text suggests.
 func CheckPattern(pattern string) error {
+	_, err := PatternSteps(pattern)
+	return err
+}
+
+// PatternSteps is CheckPattern, and also returns the size of the compiled pattern.
+func PatternSteps(pattern string) (int, error) {
 	tree, err := syntax.Parse(withoutFolding(pattern), syntax.Perl)
 	if fault, ok := errors.AsType[*syntax.Error](err); ok {
-		return fmt.Errorf("error parsing regexp: %s in %.100q: write an RE2 regular expression", fault.Code, pattern)
+		return 0, fmt.Errorf("error parsing regexp: %s in %.100q: write an RE2 regular expression", fault.Code, pattern)
 	} else if err != nil {
-		return err
+		return 0, err
 	}
-	if n := steps(tree); n > maxPatternSteps {
-		return fmt.Errorf("the regular expression has %d steps once its repeats are written out: use at most %d", n, maxPatternSteps)
+	n := steps(tree)
+	if n > maxPatternSteps {
+		return 0, fmt.Errorf("the regular expression has %d steps once its repeats are written out: use at most %d", n, maxPatternSteps)
 	}
-	return nil
+	return n, nil
 }
 
 var flagGroup = regexp.MustCompile(`\(\?[imsU-]+[:)]`)

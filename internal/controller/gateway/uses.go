@@ -17,18 +17,20 @@ import (
 // the ports to which that speaks HTTP/2.
 func GatewaysUsing(ctx context.Context, reader client.Reader, service client.ObjectKey) (map[string]sets.Set[int32], error) {
 	routes, err := listRoutes(ctx, reader)
-	names, gateways := []string{service.Name, service.Name + "-primary", service.Name + "-canary"}, map[string]sets.Set[int32]{}
+	gateways := map[string]sets.Set[int32]{}
 	for _, route := range routes {
-		for name := range route.Services() {
-			if name.Namespace != service.Namespace || !slices.Contains(names, name.Name) {
+		used := sets.New(slices.Collect(route.Services())...)
+		for _, name := range []string{service.Name, service.Name + "-primary", service.Name + "-canary"} {
+			if !used.Has(client.ObjectKey{Namespace: service.Namespace, Name: name}) {
 				continue
 			}
+			backend, err := kube.Find[corev1.Service](ctx, reader, service.Namespace, name)
+			if err != nil {
+				return nil, err
+			}
+			ports := gateway.HTTP2Ports(route, backend)
 			for _, key := range route.Reporters() {
-				backend, err := kube.Find[corev1.Service](ctx, reader, name.Namespace, name.Name)
-				if err != nil {
-					return nil, err
-				}
-				gateways[key.String()] = gateways[key.String()].Union(gateway.HTTP2Ports(route, backend))
+				gateways[key.String()] = gateways[key.String()].Union(ports)
 			}
 		}
 	}

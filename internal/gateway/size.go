@@ -1,0 +1,58 @@
+package gateway
+
+import (
+	"encoding/json"
+	"slices"
+)
+
+// A route multiplies: each match is a router for each hostname on each listener.
+// These limits are checked on an estimate, before any of that is written out.
+const (
+	maxRouteMiB, maxRoutesMiB = 4, 32
+	// routerSize is a router's JSON beside its match. stepSize stands for one step of a pattern.
+	routerSize, stepSize = 128, 8
+)
+
+// estimate returns about how many bytes a route's routers and redirects take.
+func (b *binding) estimate() (size int) {
+	var matches, routers, redirects int
+	for i, rule := range b.route.Rules {
+		for _, m := range b.matches[i] {
+			routers, matches = routers+1, matches+routerSize+sizeOf(m.rules)+stepSize*m.steps
+		}
+		if len(b.listeners) > 1 && rule.redirects() {
+			redirects += sizeOf(rule.Filters) + sizeOf(rule.BackendRefs)
+		}
+	}
+	for _, l := range b.listeners {
+		size += redirects
+		for _, host := range l.host.narrow(b.route.Hostnames) {
+			size += matches + routers*len(host)
+		}
+	}
+	return size
+}
+
+func sizeOf[T any](value T) int {
+	text, _ := json.Marshal(value) // It came from JSON.
+	return len(text)
+}
+
+func (b *binding) checkSize() *fault {
+	if b.size <= maxRouteMiB<<20 {
+		return nil
+	}
+	return faultf(ReasonTooLarge, "its matches, once for each hostname on each listener, would take over %d MiB: "+
+		"use fewer or shorter ones, or name a listener in sectionName", maxRouteMiB)
+}
+
+// tooManyRouters reports whether the routes that are not refused pass the limit together.
+func tooManyRouters(bindings []*binding) bool {
+	total := 0
+	return slices.ContainsFunc(bindings, func(b *binding) bool {
+		if b.refused == nil {
+			total += b.size
+		}
+		return total > maxRoutesMiB<<20
+	})
+}
