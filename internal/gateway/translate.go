@@ -90,7 +90,7 @@ func fit(bindings []*binding, pack func() (traefik.Bundle, error)) (bundle traef
 
 // evictionOrder puts outsized routes first, then the newest.
 func evictionOrder(bindings []*binding) []*binding {
-	const ordinary = 16 << 10
+	const ordinary = 64 << 10
 	victims := slices.DeleteFunc(slices.Clone(bindings), func(b *binding) bool { return b.refused != nil || len(b.listeners) == 0 })
 	slices.Reverse(victims)
 	class := map[*binding]int{}
