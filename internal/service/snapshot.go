@@ -123,7 +123,11 @@ func (s *Snapshot) read(ctx context.Context) (err error) {
 	}
 	// An adopted Service has no owner. It is the Canary's that has the primary Service.
 	if live := s.primary.live; live != nil && s.primary.foreign != nil && metav1.GetControllerOf(live) != nil {
-		s.apex.foreign, s.canary.foreign = cmp.Or(s.apex.foreign, s.primary.foreign), cmp.Or(s.canary.foreign, s.primary.foreign)
+		for _, m := range []*member{&s.apex, &s.canary} {
+			if m.foreign == nil || metav1.GetControllerOf(m.live) == nil {
+				m.foreign = s.primary.foreign
+			}
+		}
 	}
 	if s.former, err = s.readFormer(ctx); err != nil {
 		return err
