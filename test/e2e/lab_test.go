@@ -2,10 +2,14 @@ package e2e
 
 import (
 	"fmt"
+	"net"
 	"testing"
+	"time"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/serin-dev/serin/test/lab"
 	"github.com/serin-dev/serin/test/lab/load"
@@ -70,4 +74,28 @@ func TestLabPutsGRPCStatusWhereAsked(t *testing.T) {
 			labAwaitSeries(t, `grpc_server_handled_total{namespace=%q, grpc_code="Internal"} >= 50`, app.Namespace)
 		})
 	}
+}
+
+// A wait for a new cluster IP dials before kube-proxy knows it. A later client may draw the same source port.
+func TestLabForgetsAConnectionThatCameTooEarly(t *testing.T) {
+	t.Parallel()
+	app := cluster.HTTPApp(t)
+	app.Deploy()
+	lab.Must(t, lab.AwaitAnswer(t.Context(), app.ClusterIP("shop")))
+	address := app.Service.Spec.ClusterIP + ":81"
+	dial := func(patience time.Duration) (net.Conn, error) {
+		dialer := net.Dialer{Timeout: patience, LocalAddr: &net.TCPAddr{Port: 20081}} // no port that the kernel hands out
+		return dialer.DialContext(t.Context(), "tcp", address)
+	}
+	if _, err := dial(time.Second); err == nil {
+		t.Fatal("a port that the Service lacks took a connection")
+	}
+
+	cluster.Update(t, app.Service, func() {
+		app.Service.Spec.Ports = append(app.Service.Spec.Ports, corev1.ServicePort{Name: "late", Port: 81, TargetPort: intstr.FromString("http")})
+	})
+	lab.Must(t, lab.AwaitAnswer(t.Context(), load.Target{Address: address}))
+	conn, err := dial(lab.Patience)
+	lab.Must(t, err)
+	lab.Must(t, conn.Close())
 }

@@ -21,6 +21,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 )
 
+const serviceNetwork = "10.96.0.0/16"
+
 // Cluster is a running API server that holds Serin's CRDs and the Gateway API's.
 type Cluster struct {
 	// Config has an administrator's rights and no rate limit.
@@ -78,7 +80,7 @@ func (c *Cluster) start(ctx context.Context, address string, flags ...string) er
 	}
 	c.apiFlags = append(flags,
 		"--etcd-servers="+etcd, "--cert-dir=pki", "--bind-address="+address, "--advertise-address="+address,
-		fmt.Sprintf("--secure-port=%d", ports[2]), "--service-cluster-ip-range=10.96.0.0/16",
+		fmt.Sprintf("--secure-port=%d", ports[2]), "--service-cluster-ip-range="+serviceNetwork,
 		"--token-auth-file=tokens.csv", "--authorization-mode=RBAC", "--enable-priority-and-fairness=false",
 		"--service-account-issuer=https://kubernetes.default.svc", "--service-account-key-file=sa.key",
 		"--service-account-signing-key-file=sa.key", "--kubelet-preferred-address-types=InternalIP")

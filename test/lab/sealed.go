@@ -39,6 +39,9 @@ ip addr add ` + NodeIP + `/24 dev node0
 ip link set node0 up
 # This leads nowhere, but a cluster IP needs some route before it is rewritten.
 ip route add default dev node0
+# Let through, a connection that comes before kube-proxy's rule stays in conntrack for two minutes,
+# and takes any later one from the same source port to nowhere with it.
+for chain in OUTPUT FORWARD; do iptables -A $chain -d ` + serviceNetwork + ` -j REJECT; done
 
 "$@" || exit $?
 `

@@ -27,7 +27,7 @@ func AwaitAnswer(ctx context.Context, target load.Target) error {
 			return err
 		}
 		defer client.Close()
-		// A cluster IP that kube-proxy has not seen yet swallows the connection.
+		// A pod that has gone swallows the connection.
 		ctx, cancel := context.WithTimeout(ctx, time.Second)
 		defer cancel()
 		if answer := client.Send(ctx); answer.Version == "" {
