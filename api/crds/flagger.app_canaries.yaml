@@ -2612,6 +2612,12 @@ spec:
                 type: string
             type: object
         type: object
+        x-kubernetes-validations:
+        - fieldPath: .spec.targetRef
+          message: 'cannot change during a release: wait for it to end, or run serin
+            abort'
+          rule: '!has(oldSelf.status) || !has(oldSelf.status.release) || oldSelf.status.phase
+            == ''Initializing'' || has(self.spec) && self.spec.targetRef == oldSelf.spec.targetRef'
     served: true
     storage: true
     subresources:

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
@@ -69,6 +70,27 @@ func TestFaultsAreNamedAndLeaveTheWorkloadServing(t *testing.T) {
 	for _, name := range []string{"missing", "port", "steps"} {
 		r.awaitPhase(name, v1beta1.PhaseInitialized)
 	}
+}
+
+func TestTargetCannotChangeDuringARelease(t *testing.T) {
+	r := newShopRig(t)
+	retarget := func(name string) error {
+		canary := &v1beta1.Canary{ObjectMeta: metav1.ObjectMeta{Namespace: r.ns, Name: "shop"}}
+		return cluster.Client.Patch(t.Context(), canary, client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"spec": {"targetRef": {"name": %q}}}`, name)))
+	}
+	r.adopt("shop", shopPauses)
+	r.push("shop", "shop:v2")
+	r.awaitStage("shop", v1beta1.StageAnalysing)
+	if err := retarget("other"); !apierrors.IsInvalid(err) || !strings.Contains(err.Error(), "spec.targetRef") || !strings.Contains(err.Error(), "serin abort") {
+		t.Fatalf("got %v, want a refusal that names the field and the remedy", err)
+	}
+	r.patchCanary("shop", "{progressDeadlineSeconds: 700}")
+
+	shopExpect(r, "Abort", r.command("shop", v1beta1.ActionAbort), "Done")
+	r.await("shop", "at rest", func(c *v1beta1.Canary) bool { return c.Status.Release == nil })
+	r.deploy("other")
+	lab.Must(t, retarget("other"))
+	r.await("shop", "about the new target", func(c *v1beta1.Canary) bool { return c.Status.Workload == "Deployment/other" })
 }
 
 func (r *shopRig) awaitGone(obj client.Object) {
