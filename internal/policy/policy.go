@@ -35,7 +35,10 @@ type Faults []Fault
 
 // Add notes a fault, unless it is already there.
 func (f *Faults) Add(reason, format string, args ...any) {
-	if fault := (Fault{reason, fmt.Sprintf(format, args...)}); len(*f) < maxFaults && !slices.Contains(*f, fault) {
+	if len(*f) == maxFaults {
+		return
+	}
+	if fault := (Fault{reason, fmt.Sprintf(format, args...)}); !slices.Contains(*f, fault) {
 		*f = append(*f, fault)
 	}
 }
