@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	"github.com/serin-dev/serin/internal/gateway/traefik"
@@ -31,6 +32,17 @@ func Ports(gateway *gatewayv1.Gateway) []Port {
 
 // Slots says which of the proxy's ports serves each listener port.
 type Slots map[gatewayv1.PortNumber]traefik.Slot
+
+// SlotsOf reads the slots that a Gateway's Service, which may be nil, leads to.
+func SlotsOf(service *corev1.Service) Slots {
+	slots := Slots{}
+	if service != nil {
+		for _, port := range service.Spec.Ports {
+			slots[port.Port] = traefik.Slot(port.TargetPort.IntVal - traefik.Slot(0).Port())
+		}
+	}
+	return slots
+}
 
 // For returns the slots for ports. A port keeps the slot that it has in s. A
 // new port avoids the slot of one just removed, whose clients may linger.

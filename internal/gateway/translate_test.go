@@ -17,6 +17,7 @@ import (
 	"github.com/serin-dev/serin/internal/gateway"
 	"github.com/serin-dev/serin/internal/gateway/traefik"
 	"github.com/serin-dev/serin/internal/problem"
+	"github.com/serin-dev/serin/test/lab"
 )
 
 func TestListenerFaults(t *testing.T) {
@@ -126,6 +127,29 @@ func TestSlots(t *testing.T) {
 		distinct.Insert(slot)
 	}
 	equal(t, "the slots in use after every listener of a full Gateway changed", distinct.Len(), traefik.Slots)
+}
+
+// The agent would wait a minute for a revision that the proxy never shows, and load nothing else meanwhile.
+func TestABundleUnderAnotherRevisionIsNotLoaded(t *testing.T) {
+	r := newRig(t, plainListener)
+	r.translate()
+	bundle := r.result.Bundle
+	_, err := bundle.JSON()
+	lab.Must(t, err)
+	bundle.Revision = "edited"
+	_, err = bundle.JSON()
+	equal(t, "whether it is refused", err != nil, true)
+}
+
+func TestUnresolvedReferencesAreCutShort(t *testing.T) {
+	r := newRig(t, plainListener)
+	var rules []string
+	for i := range 120 {
+		rules = append(rules, fmt.Sprintf("{backendRefs: [{name: ghost%d, port: 80}]}", i))
+	}
+	route := r.route("ghosts", "{rules: ["+strings.Join(rules, ",")+"]}")
+	r.translate()
+	equal(t, "the references that are named", strings.Count(fmt.Sprint(r.result.Parents[route]), "shop/ghost"), 100)
 }
 
 func TestSerials(t *testing.T) {

@@ -2,6 +2,7 @@ package api
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -15,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
+	"github.com/serin-dev/serin/internal/gateway"
 	"github.com/serin-dev/serin/internal/gateway/proxy"
 	"github.com/serin-dev/serin/test/lab"
 )
@@ -140,6 +142,40 @@ func TestGatewayNodePortsFollowListeners(t *testing.T) {
 	cluster.AwaitConditions(t, gw, "Accepted=False/ListenersNotValid")
 	gatewayAwait(t, ns, "edge-gateway", "gone", gatewayNodePorts)
 	gatewayAwait(t, ns, "edge-gateway", "1", func(d *appsv1.Deployment) any { return d.Generation })
+}
+
+func TestGatewaySurvivesLosingItsSecret(t *testing.T) {
+	ns := gatewayNamespace(t, "{}")
+	targets := func(s *corev1.Service) any {
+		all := map[int32]int32{}
+		for _, port := range s.Spec.Ports {
+			all[port.Port] = port.TargetPort.IntVal
+		}
+		return all
+	}
+	// Both ports prefer one slot, which the older listener has.
+	gw := cluster.CreateGateway(t, ns, "edge", "listeners: [{name: old, port: 8080, protocol: HTTP}]")
+	gatewayAwait(t, ns, "edge-gateway", "map[8080:10016]", targets)
+	cluster.Update(t, gw, func() {
+		gw.Spec.Listeners = slices.Insert(gw.Spec.Listeners, 0, gatewayv1.Listener{Name: "new", Port: 80, Protocol: gatewayv1.HTTPProtocolType})
+	})
+	service := gatewayAwait(t, ns, "edge-gateway", "map[80:10017 8080:10016]", targets)
+	loseSecret := func() {
+		t.Helper()
+		slots := func(s *corev1.Secret) any { return gateway.ReadDelivery(s).Slots }
+		lab.Must(t, cluster.Client.Delete(t.Context(), gatewayAwait(t, ns, proxy.SecretName("edge"), "map[80:17 8080:16]", slots)))
+		gatewayAwait(t, ns, proxy.SecretName("edge"), "map[80:17 8080:16]", slots)
+		gatewayAwait(t, ns, "edge-gateway", string(service.UID), func(s *corev1.Service) any { return s.UID })
+	}
+	loseSecret()
+
+	cluster.PatchYAML(t, ns, "{apiVersion: serin.dev/v1alpha1, kind: GatewayParameters, metadata: {name: "+ns+"}, spec: {resources: {requests: {cpu: '1e1.5'}}}}")
+	cluster.AwaitConditions(t, gw, "Accepted=False/InvalidParameters")
+	loseSecret()
+
+	cluster.Update(t, gw, func() { gw.Spec.GatewayClassName += "-misspelt" })
+	cluster.AwaitConditions(t, gw, "Accepted=False/InvalidParameters: GatewayClass "+ns+"-misspelt does not exist")
+	loseSecret()
 }
 
 func TestGatewayLeavesOthersObjectsAlone(t *testing.T) {

@@ -71,10 +71,14 @@ func (r *reconciler) reconcileGateway(ctx context.Context, key client.ObjectKey)
 	if secret != nil && !proxy.Owns(key.Name, secret) {
 		secret = nil
 	}
+	published, err := p.service(ctx)
+	if err != nil {
+		return 0, err
+	}
 	// Proxies outlive a class that is missing, which may be a slip.
-	if class == nil && secret != nil || class != nil && class.Spec.ControllerName == gateway.ControllerName {
+	if class == nil && (secret != nil || published != nil) || class != nil && class.Spec.ControllerName == gateway.ControllerName {
 		p.memory = r.memories.Of(key)
-		err = p.serve(ctx, gw, class, secret)
+		err = p.serve(ctx, gw, class, secret, published)
 	} else if secret != nil || r.memories.Has(key) {
 		err = p.release(ctx, gw)
 	}
@@ -83,7 +87,7 @@ func (r *reconciler) reconcileGateway(ctx context.Context, key client.ObjectKey)
 
 // serve keeps routes and endpoints current whatever else fails, since proxies
 // with stale endpoints drop requests.
-func (p *pass) serve(ctx context.Context, gw *gatewayv1.Gateway, class *gatewayv1.GatewayClass, secret *corev1.Secret) error {
+func (p *pass) serve(ctx context.Context, gw *gatewayv1.Gateway, class *gatewayv1.GatewayClass, secret *corev1.Secret, published *corev1.Service) error {
 	settings, err := p.settings(ctx, gw, class)
 	p.fleet = proxy.Fleet{Gateway: gw, Settings: settings, AgentImage: p.AgentImage}
 	p.facts.Ignored = settings.Ignored
@@ -96,6 +100,10 @@ func (p *pass) serve(ctx context.Context, gw *gatewayv1.Gateway, class *gatewayv
 	}
 
 	delivery, ports := gateway.ReadDelivery(secret), gateway.Ports(gw)
+	if delivery.Slots == nil {
+		// Slots given out afresh could lead one listener's clients to another's routes.
+		delivery.Slots = gateway.SlotsOf(published)
+	}
 	slots := delivery.Slots.For(ports)
 	service, closed, serviceErr := p.openPorts(ctx, ports, slots)
 	routes, err := listRoutes(ctx, p.user)
@@ -112,7 +120,7 @@ func (p *pass) serve(ctx context.Context, gw *gatewayv1.Gateway, class *gatewayv
 		return err
 	}
 	delivery = delivery.Next(result.Bundle, slots, p.now)
-	if err := p.deliver(ctx, delivery, secret); err != nil {
+	if err := p.deliver(ctx, delivery, secret, published != nil); err != nil {
 		return err
 	}
 	partsErr := p.ensureParts(ctx, parts)
@@ -142,17 +150,25 @@ func (p *pass) checkImages() error {
 		"the controller lacks an image: set --gateway-agent-image to Serin's and --gateway-proxy-image to Traefik's")
 }
 
-// deliver writes the Secret. A refused Gateway gets none, but keeps one current.
-func (p *pass) deliver(ctx context.Context, delivery gateway.Delivery, live *corev1.Secret) error {
-	if p.facts.Refused == nil {
-		return p.blocked(p.own.Commit(ctx, kube.Ensure(p.fleet.Secret(delivery.Data()), live)))
-	}
-	if live == nil {
+// deliver writes the Secret. A refused Gateway gets none unless it is already serving.
+func (p *pass) deliver(ctx context.Context, delivery gateway.Delivery, live *corev1.Secret, serving bool) error {
+	desired := p.fleet.Secret(delivery.Data())
+	switch {
+	case p.facts.Refused == nil:
+	case live != nil:
+		edited := live.DeepCopy()
+		edited.Data = desired.Data
+		return p.own.Commit(ctx, kube.Edit(live, edited))
+	case !serving:
 		return nil
+	default:
+		if _, err := p.claim(ctx, desired); problem.From(err) != nil {
+			return nil
+		} else if err != nil {
+			return err
+		}
 	}
-	edited := live.DeepCopy()
-	edited.Data = delivery.Data()
-	return p.own.Commit(ctx, kube.Edit(live, edited))
+	return p.blocked(p.own.Commit(ctx, kube.Ensure(desired, live)))
 }
 
 // release removes what Serin said and made for a Gateway that is no longer its

@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
+	"errors"
 	"io"
 	"maps"
 	"net/http"
@@ -73,6 +74,7 @@ func (c *Config) Pack() (Bundle, error) {
 
 	var packed bytes.Buffer
 	writer := gzip.NewWriter(&packed)
+	writer.Name = revision
 	if err := json.NewEncoder(writer).Encode(c); err != nil {
 		return Bundle{}, err
 	}
@@ -82,5 +84,9 @@ func (c *Config) Pack() (Bundle, error) {
 
 // JSON returns the body of the request that loads the Bundle.
 func (b Bundle) JSON() (io.Reader, error) {
-	return gzip.NewReader(bytes.NewReader(b.Packed))
+	reader, err := gzip.NewReader(bytes.NewReader(b.Packed))
+	if err == nil && reader.Name != b.Revision {
+		return nil, errors.New("it is not the revision that its Secret names")
+	}
+	return reader, err
 }
