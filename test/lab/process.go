@@ -3,7 +3,6 @@ package lab
 import (
 	"context"
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -119,20 +118,6 @@ func tail(path string, lines int) string {
 	}
 	all := strings.SplitAfter(string(text), "\n")
 	return strings.Join(all[max(0, len(all)-lines-1):], "")
-}
-
-// freePorts returns n different loopback ports that were free a moment ago.
-func freePorts(n int) ([]int, error) {
-	var ports []int
-	for range n {
-		listener, err := net.Listen("tcp", "127.0.0.1:0")
-		if err != nil {
-			return nil, err
-		}
-		defer listener.Close()
-		ports = append(ports, listener.Addr().(*net.TCPAddr).Port)
-	}
-	return ports, nil
 }
 
 // output runs a command to its end and returns what it printed.
