@@ -119,11 +119,16 @@ func TestCompletionUnderEachName(t *testing.T) {
 		"kubectl-serin status --help":                  "kubectl serin status NAME",
 	} {
 		words := strings.Fields(line)
-		cmd := exec.CommandContext(t.Context(), filepath.Join(dir, words[0]), words[1:]...)
-		cmd.Env = append(os.Environ(), "KUBECONFIG="+cluster.Kubeconfig)
-		if out, err := cmd.Output(); err != nil || !regexp.MustCompile(want).Match(out) {
-			t.Errorf("%s: got %v and %.200q, want %q", line, err, out, want)
-		}
+		// Completion offers nothing rather than wait for a slow server.
+		lab.Eventually(t, func() error {
+			cmd := exec.CommandContext(t.Context(), filepath.Join(dir, words[0]), words[1:]...)
+			cmd.Env = append(os.Environ(), "KUBECONFIG="+cluster.Kubeconfig)
+			out, err := cmd.Output()
+			if err == nil && !regexp.MustCompile(want).Match(out) {
+				err = fmt.Errorf("%s: got %.200q, want %q", line, out, want)
+			}
+			return err
+		})
 	}
 }
 

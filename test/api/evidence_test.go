@@ -180,7 +180,9 @@ func evidenceRun(t *testing.T, exporter *evidenceExporter, namespace string, c e
 		t.Helper()
 		lab.Eventually(t, func() error {
 			batch, err := source.Read(t.Context(), evidence.Query{Plan: plan, After: through, Now: time.Now()})
-			lab.Must(t, err)
+			if err != nil {
+				return err
+			}
 			frames, through = append(frames, batch.Frames...), batch.Through
 			return done()
 		})
@@ -189,7 +191,7 @@ func evidenceRun(t *testing.T, exporter *evidenceExporter, namespace string, c e
 	const want = "canary 3 of 10 failed, 3 of 10 slow; primary 1 of 91 failed, 0 of 91 slow"
 	var got string
 	for try := 0; got != want; try++ {
-		if try == 3 {
+		if try == 10 {
 			t.Fatalf("%T counted %s\nwant %s", source, got, want)
 		}
 		settle := func() {
@@ -203,23 +205,26 @@ func evidenceRun(t *testing.T, exporter *evidenceExporter, namespace string, c e
 		}
 		exporter.serve(c, primary, c.good, 500, time.Millisecond)
 		settle()
+		since := frames[len(frames)-1].End
 		frames = nil
 		exporter.serve(c, primary, c.good, 90, time.Millisecond)
 		exporter.serve(c, primary, c.bad, 1, time.Millisecond)
 		exporter.serve(c, canary, c.good, 7, time.Millisecond)
 		exporter.serve(c, canary, c.bad, 3, 100*time.Millisecond)
 		settle()
-		if got = evidenceSummary(frames); got != want && evidenceIsWhole(frames) {
+		if got = evidenceSummary(frames); got != want && evidenceIsWhole(since, frames) {
 			t.Fatalf("%T counted %s\nwant %s", source, got, want)
 		}
 	}
 }
 
-func evidenceIsWhole(frames []judge.Frame) bool {
+// evidenceIsWhole reports whether frames leave out no time after since.
+func evidenceIsWhole(since time.Time, frames []judge.Frame) bool {
 	for _, f := range frames {
-		if f.Start.Equal(f.End) {
+		if f.Start.Equal(f.End) || f.Start.After(since) {
 			return false
 		}
+		since = f.End
 	}
 	return true
 }

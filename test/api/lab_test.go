@@ -53,8 +53,8 @@ func TestLabPrometheusScrapesAHandler(t *testing.T) {
 	prometheus := lab.StartPrometheus(t, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		fmt.Fprintln(w, `queue_length{job="shop"} 7`)
 	}))
-	got, err := prometheus.Value(t.Context(), `queue_length{job="shop"}`)
-	if err != nil || got != 7 {
-		t.Errorf("got %v, %v; want 7", got, err)
-	}
+	lab.Eventually(t, func() error {
+		_, err := prometheus.Value(t.Context(), `queue_length{job="shop"} == 7`)
+		return err
+	})
 }

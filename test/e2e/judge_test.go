@@ -21,7 +21,7 @@ const judgeNoPrometheus = "-metrics-server=http://127.0.0.1:1"
 func judgeApp(t *testing.T) *lab.App {
 	t.Helper()
 	app := cluster.HTTPApp(t)
-	app.Deployment.Spec.Replicas = new(int32(1))
+	app.Deployment.Spec.Replicas, app.Canary.Spec.Service.DrainSeconds = new(int32(1)), new(int32(*drainSeconds))
 	return app
 }
 
@@ -65,8 +65,13 @@ func judgeFuse(t *testing.T, app *lab.App, target load.Target, source string) {
 		t.Errorf("the verdict lacks its counts")
 	}
 	// How many fail depends on the machine. One interval's worth would be 300.
-	if failed := len(report.Failures()); status.FailedChecks > 0 || int64(failed) < status.Judge.Fuse.Canary.Bad {
-		t.Errorf("%d checks failed first, and the client saw %d failures; want none, and at least the judge's count", status.FailedChecks, failed)
+	if failed := len(report.Failures()); int64(failed) < status.Judge.Fuse.Canary.Bad {
+		t.Errorf("the client saw %d failures; want at least the judge's count", failed)
+	}
+	for _, check := range status.Checks {
+		if check.Outcome == flagger.CheckBreached {
+			t.Errorf("a check failed before the fuse blew: %+v", check)
+		}
 	}
 }
 

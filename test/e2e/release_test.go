@@ -13,7 +13,7 @@ import (
 	"github.com/serin-dev/serin/test/lab/load"
 )
 
-var drainSeconds = flag.Int("drain", 10, "drainSeconds in the release, life and strategy tests; Serin's default is 5")
+var drainSeconds = flag.Int("drain", 10, "drainSeconds in the tests that count dropped requests; Serin's default is 5")
 
 // allowForStarvation keeps a test true where Traefik and Prometheus run seconds late.
 func allowForStarvation(app *lab.App) {
