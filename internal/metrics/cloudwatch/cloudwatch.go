@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -39,8 +40,11 @@ type request struct {
 	StartTime, EndTime int64
 }
 
+type message struct{ Code string }
+
 type result struct {
 	StatusCode string
+	Messages   []message
 	// Timestamps are the seconds at which the periods begin.
 	Timestamps []float64
 	Values     []*float64
@@ -91,6 +95,11 @@ func (r result) points(period time.Duration) ([]source.Point, error) {
 		return nil, &source.BusyError{Err: errors.New("CloudWatch reports an internal error")}
 	case "Forbidden":
 		return nil, errors.New("CloudWatch forbids one of the queries: allow cloudwatch:GetMetricData on its account")
+	case "PartialData":
+		// A division by zero drops only points that are no numbers.
+		if len(r.Messages) == 0 || slices.ContainsFunc(r.Messages, func(m message) bool { return m.Code != "ArithmeticError" }) {
+			return nil, fmt.Errorf("%w: CloudWatch reports PartialData: select fewer metrics or a longer period", source.ErrPartial)
+		}
 	}
 	points := make([]source.Point, min(len(r.Timestamps), len(r.Values)))
 	for i := range points {

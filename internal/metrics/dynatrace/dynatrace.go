@@ -6,6 +6,7 @@ import (
 	"net/url"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/serin-dev/serin/internal/metrics/source"
 )
@@ -51,8 +52,9 @@ func (d dynatrace) Values(ctx context.Context, q source.Query) ([]float64, error
 	for _, result := range r.Result {
 		for _, data := range result.Data {
 			var points []source.Point
-			for _, value := range data.Values {
-				points = append(points, source.Point{Value: source.Number(value)})
+			for i, value := range data.Values {
+				// The oldest comes first, so a value's place can stand for its time.
+				points = append(points, source.Point{At: time.Unix(int64(i), 0), Value: source.Number(value)})
 			}
 			series = append(series, points)
 		}

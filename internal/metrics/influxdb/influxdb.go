@@ -105,7 +105,7 @@ func isHeader(cells []string) bool {
 
 func (r row) point() (source.Point, error) {
 	stamp, _ := r.get("_time")
-	// Aggregates such as count() have no time, and only one row.
+	// Aggregates such as count() have no time.
 	at, _ := time.Parse(time.RFC3339Nano, stamp)
 	text, found := r.get("_value")
 	if found && text == "" {
@@ -121,14 +121,20 @@ func (r row) point() (source.Point, error) {
 // dropCutWindow leaves out the last window of aggregateWindow, which the end of
 // the range cuts short: it follows evenly spaced points, and comes too soon.
 func dropCutWindow(points []source.Point) []source.Point {
-	n := len(points)
+	times := make([]time.Time, len(points))
+	for i, p := range points {
+		times[i] = p.At
+	}
+	// A table that merges series has each window several times.
+	slices.SortFunc(times, time.Time.Compare)
+	times = slices.CompactFunc(times, time.Time.Equal)
+	n := len(times)
 	if n < 3 {
 		return points
 	}
-	step, last := points[n-2].At.Sub(points[n-3].At), points[n-1].At.Sub(points[n-2].At)
-	aligned := step >= time.Second && points[n-2].At.UnixNano()%int64(step) == 0
-	if aligned && last > 0 && last < step {
-		return points[:n-1]
+	step, last := times[n-2].Sub(times[n-3]), times[n-1].Sub(times[n-2])
+	if aligned := step >= time.Second && times[n-2].UnixNano()%int64(step) == 0; aligned && last < step {
+		return slices.DeleteFunc(points, func(p source.Point) bool { return p.At.Equal(times[n-1]) })
 	}
 	return points
 }

@@ -3,11 +3,9 @@ package prometheus
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/url"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -55,15 +53,6 @@ func At(endpoint *source.Endpoint, c source.Config) *Client {
 	return &Client{config: c, endpoint: endpoint}
 }
 
-type reply struct {
-	Status string `json:"status"`
-	Error  string `json:"error"`
-	Data   struct {
-		ResultType model.ValueType `json:"resultType"`
-		Result     json.RawMessage `json:"result"`
-	} `json:"data"`
-}
-
 // Instant evaluates a query at a time. The zero time is the server's present.
 func (c *Client) Instant(ctx context.Context, query string, at time.Time, size source.Size) (model.Value, error) {
 	params := url.Values{"query": {query}}
@@ -81,47 +70,14 @@ func (c *Client) Instant(ctx context.Context, query string, at time.Time, size s
 	if r.Status == "error" {
 		return nil, fmt.Errorf("the query failed: %s", c.config.Hide(r.Error))
 	}
-	var value model.Value
-	switch r.Data.ResultType {
-	case model.ValVector:
-		value, err = decode[model.Vector](r.Data.Result)
-	case model.ValMatrix:
-		value, err = decode[model.Matrix](r.Data.Result)
-	case model.ValScalar:
-		value, err = decode[*model.Scalar](r.Data.Result)
-	case model.ValString:
-		value, err = decode[*model.String](r.Data.Result)
+	if gap := r.gap(); gap != "" {
+		return nil, fmt.Errorf("%w: %s", source.ErrPartial, c.config.Hide(gap))
 	}
-	if value == nil || err != nil {
+	value, err := r.value()
+	if err != nil {
 		return nil, source.Unexpected(c.endpoint.URL)
 	}
 	return value, nil
-}
-
-// decode refuses nulls where the model has pointers, so that no caller meets a nil.
-func decode[T model.Value](raw json.RawMessage) (model.Value, error) {
-	var value T
-	if err := json.Unmarshal(raw, &value); err != nil {
-		return nil, err
-	}
-	if hasNil(value) {
-		return nil, errNull
-	}
-	return value, nil
-}
-
-var errNull = errors.New("null in a result")
-
-func hasNil(value model.Value) bool {
-	switch v := value.(type) {
-	case model.Vector:
-		return slices.Contains(v, nil)
-	case model.Matrix:
-		return slices.Contains(v, nil)
-	case *model.Scalar:
-		return v == nil
-	}
-	return false
 }
 
 // Values returns a number for each series of a vector or a range, or the scalar.

@@ -35,6 +35,9 @@ var ErrTooLarge = fmt.Errorf("the reply is larger than %d MiB: aggregate in the 
 // ErrPaged is a reply that holds only some of the series, all of which must be judged.
 var ErrPaged = errors.New("the result does not fit one page: aggregate in the query")
 
+// ErrPartial is a reply that the source itself says lacks some of the data.
+var ErrPartial = errors.New("the result is incomplete")
+
 // BusyError is a 429 or a 5xx.
 type BusyError struct {
 	Err error

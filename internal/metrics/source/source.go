@@ -18,7 +18,7 @@ import (
 
 // Source answers queries in one product's language.
 type Source interface {
-	// Values returns the newest complete point of each series. No values and no
+	// Values returns the newest complete points of each series. No values and no
 	// error means no data. An error's text is safe to show.
 	Values(ctx context.Context, q Query) ([]float64, error)
 }
@@ -109,18 +109,21 @@ func Number(v *float64) float64 {
 	return *v
 }
 
-// Newest returns the newest number of each series that has one.
+// Newest returns the newest number of each series that has one, and all that
+// share its time: the order of rows must not decide which is judged.
 func Newest(series ...[]Point) []float64 {
 	var values []float64
 	for _, points := range series {
-		var newest *Point
-		for i, p := range points {
-			if !math.IsNaN(p.Value) && (newest == nil || !p.At.Before(newest.At)) {
-				newest = &points[i]
+		start := len(values)
+		var newest time.Time
+		for _, p := range points {
+			switch {
+			case math.IsNaN(p.Value):
+			case len(values) == start || p.At.After(newest):
+				values, newest = append(values[:start], p.Value), p.At
+			case p.At.Equal(newest):
+				values = append(values, p.Value)
 			}
-		}
-		if newest != nil {
-			values = append(values, newest.Value)
 		}
 	}
 	return values

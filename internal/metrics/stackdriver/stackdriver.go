@@ -151,7 +151,7 @@ func (s stackdriver) Values(ctx context.Context, q source.Query) ([]float64, err
 	case err != nil:
 		return nil, err
 	case len(r.PartialErrors) > 0:
-		return nil, fmt.Errorf("the result is incomplete: %s", s.config.Hide(r.PartialErrors[0].Message))
+		return nil, fmt.Errorf("%w: %s", source.ErrPartial, s.config.Hide(r.PartialErrors[0].Message))
 	case r.NextPageToken != "":
 		return nil, source.ErrPaged
 	}
