@@ -80,7 +80,7 @@ func (g *Guard) newTransport(o Options) (*http.Transport, error) {
 			if proxy == nil || err != nil {
 				return nil, err
 			}
-			return proxy, g.checkProxied(req.Context(), req.URL.Hostname())
+			return proxy, g.checkThrough(proxy, req)
 		},
 		DialContext:            g.DialContext,
 		TLSClientConfig:        config,

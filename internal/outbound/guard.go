@@ -8,7 +8,9 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/http"
 	"net/netip"
+	"net/url"
 	"regexp"
 	"slices"
 	"strings"
@@ -95,11 +97,26 @@ func (g *Guard) DialContext(ctx context.Context, network, address string) (net.C
 	return dialer.DialContext(ctx, network, address)
 }
 
+// checkThrough vets each host that a request names to a proxy. Outside a
+// tunnel, Go asks the proxy for the Host header's.
+func (g *Guard) checkThrough(proxy *url.URL, req *http.Request) error {
+	err := g.checkProxied(req.Context(), req.URL.Hostname())
+	tunnelled := req.URL.Scheme == "https" || strings.HasPrefix(proxy.Scheme, "socks5")
+	if err != nil || tunnelled || req.Host == "" || req.Host == req.URL.Host {
+		return err
+	}
+	named, err := ParseURL("http://" + req.Host)
+	if err != nil || named.Host != req.Host {
+		return fmt.Errorf("%w: the Host header must be a host with an optional port", ErrRefused)
+	}
+	return g.checkProxied(req.Context(), named.Hostname())
+}
+
 // checkProxied vets a host that a proxy will dial for us. Behind a proxy a name
 // often does not resolve here; then only the name can be judged.
 func (g *Guard) checkProxied(ctx context.Context, host string) error {
-	if isNumericAlias(host) {
-		return fmt.Errorf("%w: %s is neither a host name nor an IP address in its usual form", ErrRefused, host)
+	if isOddlySpelt(host) {
+		return fmt.Errorf("%w: %s is neither an ASCII host name nor an IP address in its usual form", ErrRefused, host)
 	}
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
@@ -115,13 +132,16 @@ func (g *Guard) checkProxied(ctx context.Context, host string) error {
 	return nil
 }
 
-var numericLabel = regexp.MustCompile(`(^|\.)([0-9]+|0x[0-9a-f]*)$`)
+var (
+	plainName    = regexp.MustCompile(`^[A-Za-z0-9._-]+$`)
+	numericLabel = regexp.MustCompile(`(^|\.)([0-9]+|0x[0-9a-f]*)$`)
+)
 
-// isNumericAlias reports whether a proxy might read an IPv4 address in a host
-// where Go reads none, as in 0x7f000001 or 127.1.
-func isNumericAlias(host string) bool {
+// isOddlySpelt reports whether a proxy might be led to an address where the
+// resolver finds none, as by 0x7f000001, 127.1 or full-width digits.
+func isOddlySpelt(host string) bool {
 	_, err := netip.ParseAddr(host)
-	return err != nil && numericLabel.MatchString(canonical(host))
+	return err != nil && (!plainName.MatchString(host) || numericLabel.MatchString(canonical(host)))
 }
 
 func (g *Guard) check(host string, ip netip.Addr) error {
