@@ -80,7 +80,7 @@ func (g *ghz) descriptors(ctx context.Context, conn *grpc.ClientConn, service pr
 		if err != nil {
 			return nil, fmt.Errorf("--protoset: %w", err)
 		}
-		return protodesc.NewFiles(&set)
+		return link(protodesc.FileOptions{}, &set)
 	}
 	// The two versions of the protocol differ only in name.
 	files, err := askServer(ctx, conn, "v1", service)
@@ -136,5 +136,17 @@ func askServer(ctx context.Context, conn *grpc.ClientConn, version string, servi
 		}
 		set.File = append(set.File, file)
 	}
-	return protodesc.FileOptions{AllowUnresolvable: true}.NewFiles(&set)
+	return link(protodesc.FileOptions{AllowUnresolvable: true}, &set)
+}
+
+// link resolves a set of files. Under one directory protodesc skips its check of
+// the edition, and then ends the process on one that it does not know.
+func link(options protodesc.FileOptions, set *descriptorpb.FileDescriptorSet) (resolver, error) {
+	const unchecked = "cmd/protoc-gen-go/testdata/"
+	for _, file := range set.GetFile() {
+		if file.GetSyntax() == "editions" && strings.HasPrefix(file.GetName(), unchecked) {
+			return nil, fmt.Errorf("a proto file under %s cannot use editions: give it another path", unchecked)
+		}
+	}
+	return options.NewFiles(set)
 }
