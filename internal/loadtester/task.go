@@ -8,6 +8,9 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/go-logr/logr"
+
+	"github.com/serin-dev/serin/internal/contain"
 	"github.com/serin-dev/serin/internal/loadtester/load"
 )
 
@@ -29,6 +32,18 @@ func (m metadata) require(keys ...string) error {
 }
 
 type work func(context.Context) (output string, err error)
+
+// contained keeps a panic from ending the other Canaries' tasks.
+func (w work) contained(ctx context.Context) (output string, err error) {
+	err = contain.Run(ctx, func() (err error) {
+		output, err = w(ctx)
+		return err
+	})
+	if errors.Is(err, contain.ErrPanicked) {
+		err = errors.New("an internal error; see the load tester's log")
+	}
+	return output, err
+}
 
 type task struct {
 	work work
@@ -111,8 +126,8 @@ func (s *Server) perform(ctx context.Context, req request, t task) reply {
 	ctx, cancel := context.WithTimeout(ctx, s.config.Timeout)
 	defer cancel()
 	m := metadata(req.Metadata)
-	output, err := t.work(ctx)
 	log := s.config.Log.With("canary", req.canary())
+	output, err := t.work.contained(logr.NewContextWithSlogLogger(ctx, log))
 	if t.privilege == "" || m.isTrue("logCmdOutput") {
 		log = log.With("output", output)
 	}

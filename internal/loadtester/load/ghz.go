@@ -138,5 +138,5 @@ func (g *ghz) run(ctx context.Context, options []grpc.DialOption, payload payloa
 	}
 	return g.drive(ctx, func(ctx context.Context, at turn) (string, bool) {
 		return call.send(ctx, conns[at.request%len(conns)], at)
-	}), nil
+	})
 }

@@ -51,7 +51,7 @@ func parseHey(args []string, env Env) (Run, error) {
 		defer client.CloseIdleConnections()
 		return h.drive(ctx, func(ctx context.Context, _ turn) (string, bool) {
 			return sendHTTP(client, req.Clone(ctx), body)
-		}), nil
+		})
 	}, nil
 }
 

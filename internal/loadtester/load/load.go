@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"github.com/serin-dev/serin/internal/contain"
 	"github.com/serin-dev/serin/internal/outbound"
 )
 
@@ -113,28 +114,36 @@ type turn struct{ request, worker int }
 
 // drive calls send at the given pace. Requests in flight when the duration
 // ends may finish, because a cut would show in the release's metrics as a failure.
-func (p pace) drive(ctx context.Context, send func(ctx context.Context, at turn) (outcome string, ok bool)) Summary {
+// A panic in send ends the run in the same way, and is the only error.
+func (p pace) drive(ctx context.Context, send func(ctx context.Context, at turn) (outcome string, ok bool)) (Summary, error) {
+	dealing, stop := context.WithCancel(ctx)
+	defer stop()
 	turns := make(chan int)
 	summary := Summary{Outcomes: map[string]int{}}
 	var mu sync.Mutex
+	work := func(worker int) {
+		for n := range turns {
+			outcome, ok := send(ctx, turn{n, worker})
+			mu.Lock()
+			summary.Outcomes[outcome]++
+			summary.Sent++
+			if ok {
+				summary.Succeeded++
+			}
+			mu.Unlock()
+		}
+	}
+	faults := make([]error, p.workers)
 	var workers sync.WaitGroup
 	for worker := range p.workers {
 		workers.Go(func() {
-			for n := range turns {
-				outcome, ok := send(ctx, turn{n, worker})
-				mu.Lock()
-				summary.Outcomes[outcome]++
-				summary.Sent++
-				if ok {
-					summary.Succeeded++
-				}
-				mu.Unlock()
-			}
+			defer stop()
+			faults[worker] = contain.Run(ctx, func() error { work(worker); return nil })
 		})
 	}
-	p.deal(ctx, turns)
+	p.deal(dealing, turns)
 	workers.Wait()
-	return summary
+	return summary, cmp.Or(faults...)
 }
 
 func (p pace) deal(ctx context.Context, turns chan<- int) {

@@ -25,6 +25,7 @@ import (
 	"google.golang.org/grpc/reflection"
 	"google.golang.org/grpc/reflection/grpc_reflection_v1alpha"
 
+	"github.com/serin-dev/serin/internal/contain"
 	"github.com/serin-dev/serin/internal/outbound"
 	"github.com/serin-dev/serin/test/lab"
 )
@@ -79,13 +80,13 @@ func TestPaceOnAFakeClock(t *testing.T) {
 		{workers: 1, total: 900, overall: 1, limit: time.Minute}: 60,
 	} {
 		synctest.Test(t, func(t *testing.T) {
-			got := p.drive(t.Context(), func(ctx context.Context, _ turn) (string, bool) {
+			got, err := p.drive(t.Context(), func(ctx context.Context, _ turn) (string, bool) {
 				time.Sleep(70 * time.Millisecond)
 				return "", ctx.Err() == nil
 			})
 			// The turn that falls on the very end may go either way.
-			if got.Sent < want || got.Sent > want+1 || got.Succeeded != got.Sent {
-				t.Errorf("%+v: got %s, want %d", p, got, want)
+			if err != nil || got.Sent < want || got.Sent > want+1 || got.Succeeded != got.Sent {
+				t.Errorf("%+v: got %s, %v, want %d", p, got, err, want)
 			}
 		})
 	}
@@ -224,5 +225,17 @@ func TestLoadObeysTheAllowList(t *testing.T) {
 		if got := outcome(t, Env{Guard: guard}, command); !strings.HasPrefix(got, "0 of 1") {
 			t.Errorf("%s: got %s", command, got)
 		}
+	}
+}
+
+func TestAWorkersPanicEndsOnlyItsRun(t *testing.T) {
+	got, err := pace{workers: 2, duration: time.Hour}.drive(t.Context(), func(_ context.Context, at turn) (string, bool) {
+		if at.request == 3 {
+			panic("a fault")
+		}
+		return "", true
+	})
+	if !errors.Is(err, contain.ErrPanicked) || got.Sent < 3 {
+		t.Errorf("got %s, %v", got, err)
 	}
 }
