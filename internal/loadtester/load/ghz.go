@@ -86,7 +86,7 @@ func (g *ghz) payload() (_ payload, err error) {
 			return payload{}, fmt.Errorf("-D: %w", err)
 		}
 	}
-	return parsePayload(data, []byte(g.metadata))
+	return parsePayload(data, []byte(g.metadata), g.workers)
 }
 
 func (g *ghz) dialOptions() ([]grpc.DialOption, error) {

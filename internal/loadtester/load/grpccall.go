@@ -21,13 +21,13 @@ type call struct {
 	path    string
 	shape   grpc.StreamDesc
 	payload payload
-	// first serves every call, unless the payload varies.
+	// first serves every call, but for the parts that vary.
 	first   request
 	timeout time.Duration
 }
 
 func newCall(method protoreflect.MethodDescriptor, payload payload, timeout time.Duration) (*call, error) {
-	first, err := payload.request(method, turn{})
+	first, err := payload.fill(request{}, method, turn{})
 	return &call{
 		method: method, payload: payload, first: first, timeout: timeout,
 		path:  fmt.Sprintf("/%s/%s", method.Parent().FullName(), method.Name()),
@@ -39,7 +39,7 @@ func newCall(method protoreflect.MethodDescriptor, payload payload, timeout time
 func (c *call) send(ctx context.Context, conn *grpc.ClientConn, at turn) (outcome string, ok bool) {
 	r, err := c.first, error(nil)
 	if c.payload.varies() {
-		if r, err = c.payload.request(c.method, at); err != nil {
+		if r, err = c.payload.fill(r, c.method, at); err != nil {
 			return "not sent, as the filled template does not fit", false
 		}
 	}
@@ -59,8 +59,8 @@ func (c *call) send(ctx context.Context, conn *grpc.ClientConn, at turn) (outcom
 	return status.Code(err).String(), err == nil
 }
 
-func (c *call) exchange(ctx context.Context, conn *grpc.ClientConn, messages []proto.Message) error {
-	stream, err := conn.NewStream(ctx, &c.shape, c.path)
+func (c *call) exchange(ctx context.Context, conn *grpc.ClientConn, messages [][]byte) error {
+	stream, err := conn.NewStream(ctx, &c.shape, c.path, grpc.ForceCodec(encodedCodec{}))
 	if err != nil {
 		return err
 	}
@@ -74,4 +74,16 @@ func (c *call) exchange(ctx context.Context, conn *grpc.ClientConn, messages []p
 		err = stream.RecvMsg(&emptypb.Empty{})
 	}
 	return err
+}
+
+// encodedCodec sends bytes as they are, so that workers share one copy of a message.
+type encodedCodec struct{}
+
+// Name is empty to keep the content type at application/grpc.
+func (encodedCodec) Name() string { return "" }
+
+func (encodedCodec) Marshal(message any) ([]byte, error) { return message.([]byte), nil }
+
+func (encodedCodec) Unmarshal(data []byte, reply any) error {
+	return proto.Unmarshal(data, reply.(proto.Message))
 }

@@ -125,6 +125,9 @@ type testService struct {
 }
 
 func (testService) UnaryCall(ctx context.Context, req *testpb.SimpleRequest) (*testpb.SimpleResponse, error) {
+	if !slices.Contains(metadata.ValueFromIncomingContext(ctx, "content-type"), "application/grpc") {
+		return nil, errors.New("not the usual content type")
+	}
 	if req.GetResponseSize() != 7 || !slices.Contains(metadata.ValueFromIncomingContext(ctx, "team"), "web") {
 		return nil, errors.New("not what was asked for")
 	}

@@ -13,16 +13,20 @@ import (
 )
 
 // payload is what -d and -m say that each gRPC call carries.
-type payload struct{ data, metadata callText }
+type payload struct {
+	data, metadata callText
+	workers        int
+}
 
 // request is a payload as one call sends it.
 type request struct {
-	messages []proto.Message
+	messages [][]byte
 	header   metadata.MD
 }
 
 // parsePayload finds the faults that need no knowledge of the method.
-func parsePayload(data, header []byte) (p payload, err error) {
+func parsePayload(data, header []byte, workers int) (p payload, err error) {
+	p.workers = workers
 	if p.data, err = parseCallText("-d", data); err != nil {
 		return p, err
 	}
@@ -34,13 +38,15 @@ func parsePayload(data, header []byte) (p payload, err error) {
 	return p, errors.Join(dataErr, headerErr)
 }
 
-func (p payload) varies() bool { return p.data.template != nil || p.metadata.template != nil }
+func (p payload) varies() bool { return p.data.varies() || p.metadata.varies() }
 
 // messages returns the JSON of each request message.
-func (p payload) messages(data callData) ([]json.RawMessage, error) {
-	text, err := p.data.fill(data)
-	if err != nil {
-		return nil, err
+func (p payload) messages(data callData) (_ []json.RawMessage, err error) {
+	text := p.data.source // A fixed text is encoded once for all workers, so it needs no limit.
+	if p.data.varies() {
+		if text, err = p.data.fill(data, p.workers); err != nil {
+			return nil, err
+		}
 	}
 	var list []json.RawMessage
 	if err := json.Unmarshal(text, &list); err != nil && json.Valid(text) {
@@ -53,7 +59,7 @@ func (p payload) messages(data callData) ([]json.RawMessage, error) {
 }
 
 func (p payload) header(data callData) (metadata.MD, error) {
-	text, err := p.metadata.fill(data)
+	text, err := p.metadata.fill(data, p.workers)
 	if err != nil {
 		return nil, err
 	}
@@ -64,19 +70,35 @@ func (p payload) header(data callData) (metadata.MD, error) {
 	return metadata.New(pairs), nil
 }
 
-func (p payload) request(method protoreflect.MethodDescriptor, at turn) (r request, err error) {
-	data := newCallData(method, at)
+// encode returns the request messages as they go on the wire.
+func (p payload) encode(input protoreflect.MessageDescriptor, data callData) ([][]byte, error) {
 	texts, err := p.messages(data)
 	if err != nil {
-		return r, err
+		return nil, err
 	}
-	for _, text := range texts {
-		message := dynamicpb.NewMessage(method.Input())
-		if err := protojson.Unmarshal(text, message); err != nil {
-			return r, fmt.Errorf("-d does not fit %s: %w", method.Input().FullName(), err)
+	encoded := make([][]byte, len(texts))
+	for i, text := range texts {
+		message := dynamicpb.NewMessage(input)
+		if err = protojson.Unmarshal(text, message); err == nil {
+			encoded[i], err = proto.Marshal(message)
 		}
-		r.messages = append(r.messages, message)
+		if err != nil {
+			return nil, fmt.Errorf("-d does not fit %s: %w", input.FullName(), err)
+		}
 	}
-	r.header, err = p.header(data)
+	return encoded, nil
+}
+
+// fill builds what the request lacks, and what differs from call to call.
+func (p payload) fill(r request, method protoreflect.MethodDescriptor, at turn) (_ request, err error) {
+	data := newCallData(method, at)
+	if r.messages == nil || p.data.varies() {
+		if r.messages, err = p.encode(method.Input(), data); err != nil {
+			return r, err
+		}
+	}
+	if r.header == nil || p.metadata.varies() {
+		r.header, err = p.header(data)
+	}
 	return r, err
 }

@@ -2,6 +2,7 @@ package load
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"strconv"
@@ -17,6 +18,8 @@ import (
 const (
 	maxActions      = 100
 	maxRandomString = 1024
+	// maxBuilt is how many bytes of one flag all workers together may build at once.
+	maxBuilt = 2 << 20
 )
 
 // callData holds the variables of ghz's templates, by their names there.
@@ -69,6 +72,7 @@ func randomInt(from, below int) (int, error) {
 
 // callText is the text of a flag, which may differ from call to call.
 type callText struct {
+	flag   string
 	source []byte
 	// template is nil if the text has no action.
 	template *template.Template
@@ -78,7 +82,7 @@ type callText struct {
 // numbers. Loops and the like could run for ever, and are left to the real ghz.
 func parseCallText(flag string, source []byte) (callText, error) {
 	if !bytes.Contains(source, []byte("{{")) {
-		return callText{source: source}, nil
+		return callText{flag: flag, source: source}, nil
 	}
 	tree := parse.New(flag)
 	tree.Mode = parse.SkipFuncCheck
@@ -98,7 +102,7 @@ func parseCallText(flag string, source []byte) (callText, error) {
 		}
 	}
 	parsed, err := template.New(flag).Funcs(callFunctions).AddParseTree(flag, tree)
-	return callText{source, parsed}, err
+	return callText{flag, source, parsed}, err
 }
 
 func isPlainAction(node parse.Node) bool {
@@ -116,11 +120,33 @@ func isPlainAction(node parse.Node) bool {
 	return words[0].Type() == parse.NodeField || isCall && callFunctions[function.Ident] != nil
 }
 
-func (t callText) fill(data callData) ([]byte, error) {
-	if t.template == nil {
-		return t.source, nil
+func (t callText) varies() bool { return t.template != nil }
+
+// fill returns the text of one call, of which each worker holds its own.
+func (t callText) fill(data callData, workers int) (_ []byte, err error) {
+	text := boundedText{limit: maxBuilt / workers}
+	if t.varies() {
+		err = t.template.Execute(&text, data)
+	} else {
+		_, err = text.Write(t.source)
 	}
-	var text bytes.Buffer
-	err := t.template.Execute(&text, data)
-	return text.Bytes(), err
+	if errors.Is(err, errTooLong) {
+		return nil, fmt.Errorf("%s is over %d bytes, the most that each of %d workers may build for a call: shorten it or lower -c", t.flag, text.limit, workers)
+	}
+	return text.bytes, err
+}
+
+var errTooLong = errors.New("too long")
+
+type boundedText struct {
+	bytes []byte
+	limit int
+}
+
+func (b *boundedText) Write(p []byte) (int, error) {
+	if len(b.bytes)+len(p) > b.limit {
+		return 0, errTooLong
+	}
+	b.bytes = append(b.bytes, p...)
+	return len(p), nil
 }
