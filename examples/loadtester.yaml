@@ -26,6 +26,8 @@ spec:
     metadata: {labels: {app: serin-loadtester}}
     spec:
       serviceAccountName: serin-loadtester
+      # With --allow-shell, this lets the pause container reap the orphans of commands.
+      shareProcessNamespace: true
       containers:
         - name: loadtester
           image: localhost/serin:dev

@@ -16,13 +16,12 @@ func execute(program string, args ...string) work {
 		cmd := exec.CommandContext(ctx, program, args...)
 		cmd.Stdout, cmd.Stderr = &output, &output
 		cmd.WaitDelay = time.Second
-		cancelWithChildren(cmd)
-		err := cmd.Run()
+		err := runWithChildren(cmd)
 		switch {
 		case ctx.Err() != nil:
 			err = ctx.Err()
 		case errors.Is(err, exec.ErrWaitDelay):
-			err = nil // It succeeded, and left a child that still holds its output.
+			err = nil // It succeeded, and a child that left the group still holds its output.
 		}
 		return string(output), err
 	}

@@ -1,8 +1,8 @@
-//go:build !unix
+//go:build !linux
 
 package loadtester
 
 import "os/exec"
 
-// cancelWithChildren keeps the default where there are no process groups.
-func cancelWithChildren(*exec.Cmd) {}
+// runWithChildren ends only the command itself outside Linux.
+func runWithChildren(cmd *exec.Cmd) error { return cmd.Run() }

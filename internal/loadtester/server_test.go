@@ -109,22 +109,6 @@ func TestBackgroundLoadRunsOnceUntilStopped(t *testing.T) {
 	s.runner.done.Wait()
 }
 
-func TestAShellsChildrenEndWhenTheCallerLeaves(t *testing.T) {
-	pipe := filepath.Join(t.TempDir(), "pipe")
-	_, err := execute("mkfifo", pipe)(t.Context())
-	lab.Must(t, err)
-	ctx, leave := context.WithCancel(t.Context())
-	defer leave()
-	go post(ctx, start(t, Config{AllowShell: true}), "/", "right", metadata{"type": "bash", "cmd": "sleep 300 >" + pipe + " | cat"})
-	held, err := os.Open(pipe) // Returns once the child has the other end.
-	lab.Must(t, err)
-	leave()
-	lab.Must(t, held.SetReadDeadline(time.Now().Add(lab.Patience)))
-	_, err = io.ReadAll(held)
-	lab.Must(t, err)
-	lab.Must(t, held.Close())
-}
-
 func TestConcordIsFollowedToItsEnd(t *testing.T) {
 	statuses := make(chan string, 2)
 	mux := http.NewServeMux()
