@@ -8,7 +8,6 @@ import (
 	"io"
 	"log/slog"
 	"net"
-	"net/http"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -104,7 +103,7 @@ func (o *loadtesterOptions) run(ctx context.Context) (err error) {
 		return err
 	}
 	o.Log.Info("listening", "address", listener.Addr().String(), "gates", o.Gates.ConfigMap.String(), "shell", o.AllowShell)
-	server := &http.Server{Handler: handler, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute}
+	server := handler.HTTPServer()
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(listener) }()
 	select {

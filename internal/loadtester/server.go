@@ -65,13 +65,19 @@ func NewServer(config Config) (*Server, error) {
 	mux.Handle("/gate/halt", reply{http.StatusForbidden, "Forbidden"})
 	for _, kind := range []string{"gate", "rollback"} {
 		mux.Handle("/"+kind+"/check", s.handle(s.checkGate(kind)))
-		mux.Handle("/"+kind+"/open", s.handle(s.protect(s.setGate(kind, true))))
-		mux.Handle("/"+kind+"/close", s.handle(s.protect(s.setGate(kind, false))))
+		mux.Handle("/"+kind+"/open", s.protect(s.setGate(kind, true)))
+		mux.Handle("/"+kind+"/close", s.protect(s.setGate(kind, false)))
 	}
-	mux.Handle("/stop", s.handle(s.protect(s.stopTasks)))
-	mux.Handle("/", s.handle(s.protect(s.runTask)))
+	mux.Handle("/stop", s.protect(s.stopTasks))
+	mux.Handle("/", s.protect(s.runTask))
 	s.Handler = mux
 	return s, nil
+}
+
+// HTTPServer returns a server for s that hangs up on a stalled caller.
+func (s *Server) HTTPServer() *http.Server {
+	// net/http lifts the read deadline once the body is in, so a task may outlast it.
+	return &http.Server{Handler: s, ReadTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute}
 }
 
 // Close stops every task and waits for it to end.
@@ -121,12 +127,15 @@ func (s *Server) handle(act action) http.HandlerFunc {
 var unauthenticated = reply{http.StatusUnauthorized,
 	"send the load tester's token: give the webhook a secretRef whose key header.Authorization holds 'Bearer TOKEN'"}
 
-func (s *Server) protect(act action) action {
-	return func(ctx context.Context, req request) reply {
-		if s.config.RequireToken && !req.authenticated {
-			return unauthenticated
+// protect is handle, but a caller without a required token is refused before its body takes memory.
+func (s *Server) protect(act action) http.HandlerFunc {
+	serve := s.handle(act)
+	return func(w http.ResponseWriter, r *http.Request) {
+		if s.config.RequireToken && !s.authenticates(r) {
+			unauthenticated.ServeHTTP(w, r)
+			return
 		}
-		return act(ctx, req)
+		serve(w, r)
 	}
 }
 

@@ -20,6 +20,8 @@ import (
 	"github.com/serin-dev/serin/internal/outbound"
 )
 
+const defaultTimeoutSeconds = 20
+
 // hey is an HTTP run, with the options and defaults of the program of that name.
 type hey struct {
 	pace
@@ -62,7 +64,7 @@ func (h *hey) flags() *flag.FlagSet {
 	f.IntVar(&h.workers, "c", 50, "")
 	f.Float64Var(&h.perWorker, "q", 0, "")
 	f.DurationVar(&h.duration, "z", 0, "")
-	f.IntVar(&h.timeoutSeconds, "t", 20, "")
+	f.IntVar(&h.timeoutSeconds, "t", defaultTimeoutSeconds, "")
 	f.StringVar(&h.method, "m", http.MethodGet, "")
 	f.StringVar(&h.host, "host", "", "")
 	f.StringVar(&h.accept, "A", "", "")
@@ -123,6 +125,8 @@ func (h *hey) client(guard *outbound.Guard) *http.Client {
 				InsecureSkipVerify: true, //nolint:gosec // As hey does: load goes to in-cluster names.
 				ServerName:         (&url.URL{Host: h.host}).Hostname(),
 			},
+			// A handshake outlives the request that began it, so it needs a limit of its own.
+			TLSHandshakeTimeout: time.Duration(cmp.Or(max(h.timeoutSeconds, 0), defaultTimeoutSeconds)) * time.Second,
 			ForceAttemptHTTP2:   h.h2,
 			DisableCompression:  h.noCompression,
 			DisableKeepAlives:   h.noReuse,
