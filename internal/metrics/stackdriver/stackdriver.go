@@ -54,10 +54,9 @@ func New(c source.Config) (source.Source, error) {
 	}
 	tokens, open := ownTokens, c.Vendor
 	if key := c.Key("serviceAccountKey"); key != "" {
-		// A self-signed token needs no call to the address in the key file.
-		signed, err := google.JWTAccessTokenSourceWithScope([]byte(key), scope)
+		signed, err := signedTokens([]byte(key))
 		if err != nil {
-			return nil, errors.New("the Secret's serviceAccountKey must be a service account's JSON key")
+			return nil, err
 		}
 		tokens, open = func() (oauth2.TokenSource, error) { return signed, nil }, c.Endpoint
 	}
