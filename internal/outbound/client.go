@@ -2,8 +2,11 @@ package outbound
 
 import (
 	"context"
+	"crypto/rsa"
+	"crypto/sha256"
 	"crypto/tls"
 	"crypto/x509"
+	"encoding/pem"
 	"errors"
 	"fmt"
 	"net/http"
@@ -17,6 +20,9 @@ import (
 const (
 	maxTransports = 256
 	maxRedirects  = 10
+	maxCABits     = 16384
+	// MaxAddress is the most bytes in the address of a metric source or a proxy.
+	MaxAddress = 8 << 10
 )
 
 // SecretReader returns the data of one Secret.
@@ -32,20 +38,27 @@ type Options struct {
 	Proxy string
 }
 
+// transportKey stands for Options, whose texts the cache should not keep.
+type transportKey struct {
+	ca, proxy [sha256.Size]byte
+	insecure  bool
+}
+
 // Client returns a guarded client. It is cheap enough to call for each request.
 // The client has no time limit of its own: give each request a deadline.
 func (g *Guard) Client(o Options) (*http.Client, error) {
 	if g == nil {
 		g = open
 	}
-	cached, _ := g.transports.Get(o)
+	key := transportKey{sha256.Sum256([]byte(o.CA)), sha256.Sum256([]byte(o.Proxy)), o.InsecureSkipVerify}
+	cached, _ := g.transports.Get(key)
 	transport, ok := cached.(*http.Transport)
 	if !ok {
 		var err error
 		if transport, err = g.newTransport(o); err != nil {
 			return nil, err
 		}
-		g.transports.Add(o, transport)
+		g.transports.Add(key, transport)
 	}
 	return &http.Client{Transport: transport, CheckRedirect: followRedirect}, nil
 }
@@ -61,12 +74,18 @@ func newTransportCache() *lru.Cache {
 func (g *Guard) newTransport(o Options) (*http.Transport, error) {
 	config := &tls.Config{InsecureSkipVerify: o.InsecureSkipVerify} //nolint:gosec // The user's own choice.
 	if o.CA != "" {
+		if hasOutsizedKey([]byte(o.CA)) {
+			return nil, fmt.Errorf("a certificate has an RSA key of more than %d bits: remove it", maxCABits)
+		}
 		config.RootCAs = x509.NewCertPool()
 		if !config.RootCAs.AppendCertsFromPEM([]byte(o.CA)) {
 			return nil, errors.New("the CA holds no PEM certificate")
 		}
 	}
 	pick := http.ProxyFromEnvironment
+	if len(o.Proxy) > MaxAddress {
+		return nil, fmt.Errorf("proxy has more than %d KiB: shorten it", MaxAddress>>10)
+	}
 	if o.Proxy != "" {
 		proxy, err := parseURL(o.Proxy, "http", "https", "socks5")
 		if err != nil {
@@ -91,6 +110,19 @@ func (g *Guard) newTransport(o Options) (*http.Transport, error) {
 		MaxIdleConnsPerHost:    32,
 		MaxResponseHeaderBytes: 64 << 10,
 	}, nil
+}
+
+// hasOutsizedKey looks for an authority whose signatures are very slow to check.
+// Go limits only the keys that a server sends.
+func hasOutsizedKey(bundle []byte) bool {
+	for block, rest := pem.Decode(bundle); block != nil; block, rest = pem.Decode(rest) {
+		if certificate, err := x509.ParseCertificate(block.Bytes); err == nil {
+			if key, isRSA := certificate.PublicKey.(*rsa.PublicKey); isRSA && key.N.BitLen() > maxCABits {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // followRedirect keeps credentials with the server they were meant for. Go

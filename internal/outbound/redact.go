@@ -16,6 +16,9 @@ const (
 	maxSearch = 8 << 10
 	// Hiding shorter strings would garble ordinary words and protect nothing.
 	minSecret = 6
+	// Each secret is tried at each byte, so a text with more than these is hidden whole.
+	maxSecrets = 1000
+	hidden     = "[hidden]"
 )
 
 var errInvalidURL = errors.New("the address is not a valid URL: write it as http://host/path or https://host/path")
@@ -70,19 +73,23 @@ func Excerpt(text string, secrets ...string) string {
 // hide returns the start of a text without its secrets, and whether there is
 // more. It also hides one that overlaps another, or runs past the end.
 func hide(text string, secrets []string) (shown string, more bool) {
+	secrets = slices.DeleteFunc(slices.Clone(secrets), func(s string) bool { return len(s) < minSecret })
+	if len(secrets) > maxSecrets {
+		return hidden, false
+	}
 	var out strings.Builder
 	hiddenTo := 0
 	for at := range min(len(text), maxSearch) {
 		visible := at >= hiddenTo
 		for _, s := range secrets {
-			if len(s) >= minSecret && strings.HasPrefix(text[at:], s) {
+			if strings.HasPrefix(text[at:], s) {
 				hiddenTo = max(hiddenTo, at+len(s))
 			}
 		}
 		if at >= hiddenTo {
 			out.WriteByte(text[at])
 		} else if visible {
-			out.WriteString("[hidden]")
+			out.WriteString(hidden)
 		}
 	}
 	return out.String(), len(text) > maxSearch

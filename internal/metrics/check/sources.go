@@ -38,5 +38,8 @@ func Open(c source.Config) (source.Source, error) {
 	if !known {
 		return nil, fmt.Errorf("provider.type %q is not a known source", c.Provider.Type)
 	}
+	if err := c.CheckLimits(); err != nil {
+		return nil, err
+	}
 	return open(c)
 }

@@ -3,6 +3,8 @@ package check
 import (
 	"context"
 	"fmt"
+	"math"
+	"slices"
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
@@ -82,5 +84,20 @@ func (r *round) query(ctx context.Context, server source.Source, account, text s
 		values, err = server.Values(ctx, source.Query{Text: text, Window: m.Window(), Since: r.Since, Now: r.now})
 		return err
 	})
-	return values, err
+	return notable(values), err
+}
+
+// notable keeps the values that a status may show, in their order: the lowest,
+// the highest, and the first, which stands for a metric with no bounds.
+func notable(values []float64) (kept []float64) {
+	if values = slices.DeleteFunc(values, math.IsNaN); len(values) == 0 {
+		return nil
+	}
+	places := []int{0, slices.Index(values, slices.Min(values)), slices.Index(values, slices.Max(values))}
+	for i, value := range values {
+		if slices.Contains(places, i) {
+			kept = append(kept, value)
+		}
+	}
+	return kept
 }

@@ -52,11 +52,25 @@ func (db influxdb) Values(ctx context.Context, q source.Query) ([]float64, error
 	return source.Newest(series...), err
 }
 
+// header has the place of each column that is read, or -1.
+type header map[string]int
+
+func headerOf(cells []string) header {
+	h := header{}
+	for _, column := range []string{"result", "table", "error", "_time", "_value"} {
+		h[column] = slices.Index(cells, column)
+	}
+	return h
+}
+
 // row is a line of CSV under its table's header.
-type row struct{ header, cells []string }
+type row struct {
+	header header
+	cells  []string
+}
 
 func (r row) get(column string) (string, bool) {
-	i := slices.Index(r.header, column)
+	i := r.header[column]
 	if i < 0 || i >= len(r.cells) {
 		return "", false
 	}
@@ -65,9 +79,13 @@ func (r row) get(column string) (string, bool) {
 
 // tables reads the reply, in which each change of columns brings a new header.
 func (db influxdb) tables(body []byte) ([][]source.Point, error) {
+	const cellsPerEntry = 4
+	if max(bytes.Count(body, []byte("\n")), bytes.Count(body, []byte(","))/cellsPerEntry) > source.MaxEntries {
+		return nil, source.ErrTooMany
+	}
 	lines := csv.NewReader(bytes.NewReader(body))
 	lines.Comment, lines.FieldsPerRecord = '#', -1
-	var header []string
+	var columns header
 	var tables source.Keyed
 	for {
 		cells, err := lines.Read()
@@ -75,12 +93,12 @@ func (db influxdb) tables(body []byte) ([][]source.Point, error) {
 		case errors.Is(err, io.EOF):
 			return tables.Series, nil
 		case isHeader(cells):
-			header = cells
+			columns = headerOf(cells)
 			continue
-		case err != nil || header == nil:
+		case err != nil || columns == nil:
 			return nil, source.Unexpected(db.endpoint.URL)
 		}
-		r := row{header, cells}
+		r := row{columns, cells}
 		table, isData := r.get("table")
 		if !isData {
 			// A query that fails part-way ends in a table of errors, under HTTP 200.

@@ -177,9 +177,11 @@ func (e *Endpoint) Do(ctx context.Context, r Request) ([]byte, error) {
 		return nil, err
 	case err != nil:
 		return nil, fmt.Errorf("%w: %w", ErrUnavailable, err)
-	case reply.Err() != nil:
-		return nil, Classify(reply.Err(), reply.Status, reply.Header)
-	case reply.Truncated:
+	}
+	if err := reply.Err(); err != nil {
+		return nil, Classify(err, reply.Status, reply.Header)
+	}
+	if reply.Truncated {
 		return nil, ErrTooLarge
 	}
 	return reply.Body, nil
@@ -219,6 +221,9 @@ func Fetch[T any](ctx context.Context, e *Endpoint, r Request) (T, error) {
 	body, err := e.Do(ctx, r)
 	if err != nil {
 		return reply, err
+	}
+	if Entries(body) > MaxEntries {
+		return reply, ErrTooMany
 	}
 	if err := json.Unmarshal(body, &reply); err != nil {
 		return reply, Unexpected(e.URL)

@@ -2,6 +2,7 @@ package source
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"maps"
@@ -24,8 +25,11 @@ const (
 // Pacer backs off from busy sources. The zero value is ready, and safe for concurrent use.
 type Pacer struct {
 	mu    sync.Mutex
-	rests map[string]respite
+	rests map[digest]respite
 }
+
+// digest stands for an account, whose name may be long and is kept for an hour.
+type digest [sha256.Size]byte
 
 // respite is a time in which an account is left alone.
 type respite struct {
@@ -39,7 +43,8 @@ type respite struct {
 // until the time is up. A plain 5xx may be the fault of one query, so it
 // holds up no other.
 func (p *Pacer) Do(ctx context.Context, account string, call func() error) error {
-	if err := p.resting(account); err != nil {
+	key := digest(sha256.Sum256([]byte(account)))
+	if err := p.resting(key); err != nil {
 		return err
 	}
 	for attempt := 1; ; attempt++ {
@@ -51,7 +56,7 @@ func (p *Pacer) Do(ctx context.Context, account string, call func() error) error
 		pause := firstPause << (attempt - 1)
 		pause = max(pause+rand.N(pause/2), busy.RetryAfter)
 		if attempt == attempts || pause > longestPause {
-			p.rest(account, busy)
+			p.rest(key, busy)
 			return err
 		}
 		select {
@@ -62,7 +67,7 @@ func (p *Pacer) Do(ctx context.Context, account string, call func() error) error
 	}
 }
 
-func (p *Pacer) resting(account string) error {
+func (p *Pacer) resting(account digest) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if r := p.rests[account]; time.Now().Before(r.until) {
@@ -71,19 +76,19 @@ func (p *Pacer) resting(account string) error {
 	return nil
 }
 
-func (p *Pacer) rest(account string, busy *BusyError) {
+func (p *Pacer) rest(account digest, busy *BusyError) {
 	if !busy.Throttled && busy.RetryAfter == 0 {
 		return
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	maps.DeleteFunc(p.rests, func(_ string, r respite) bool { return time.Since(r.until) > longestRest })
+	maps.DeleteFunc(p.rests, func(_ digest, r respite) bool { return time.Since(r.until) > longestRest })
 	length := min(busy.RetryAfter, longestRetryAfter)
 	if length == 0 {
 		length = min(max(firstRest, 2*p.rests[account].length), longestRest)
 	}
 	if p.rests == nil {
-		p.rests = map[string]respite{}
+		p.rests = map[digest]respite{}
 	}
 	p.rests[account] = respite{until: time.Now().Add(length), length: length, cause: busy}
 }
