@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"strings"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -35,10 +36,11 @@ func parseGhz(args []string, env Env) (Run, error) {
 	g := &ghz{env: env}
 	flags := g.flags()
 	if err := flags.Parse(args); err != nil {
-		return nil, flagError(err)
+		return nil, flagError(err, func(name string) string { return flags.Lookup(name).DefValue })
 	}
 	g.address = flags.Arg(0)
-	if _, _, err := net.SplitHostPort(g.address); flags.NArg() != 1 || err != nil {
+	// A URL can pass for host:port, and the dialer's error would quote all of it.
+	if _, _, err := net.SplitHostPort(g.address); flags.NArg() != 1 || err != nil || strings.ContainsAny(g.address, "/?#@") {
 		return nil, errors.New("give one address, as host:port")
 	}
 	if g.connections < 1 || g.connections > g.workers {

@@ -36,7 +36,7 @@ func parseHey(args []string, env Env) (Run, error) {
 	h := &hey{header: http.Header{}}
 	flags := h.flags()
 	if err := flags.Parse(args); err != nil {
-		return nil, flagError(err)
+		return nil, flagError(err, func(name string) string { return flags.Lookup(name).DefValue })
 	}
 	if flags.NArg() != 1 {
 		return nil, errors.New("give one URL, after the options")
@@ -80,11 +80,12 @@ func (h *hey) flags() *flag.FlagSet {
 	f.Func("H", "", func(line string) error {
 		name, value, ok := strings.Cut(line, ":")
 		if !ok || !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
-			return errors.New("write it as 'Name: value'")
+			return errors.New("not a header")
 		}
 		h.header.Set(name, strings.TrimSpace(value))
 		return nil
 	})
+	f.Lookup("H").DefValue = "'Name: value'" // An error shows the default as its example.
 	return f
 }
 

@@ -1,9 +1,11 @@
 package load
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"regexp"
 
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/protobuf/encoding/protojson"
@@ -58,6 +60,8 @@ func (p payload) messages(data callData) (_ []json.RawMessage, err error) {
 	return list, nil
 }
 
+var metadataKey = regexp.MustCompile(`^:?[-.\w]+$`)
+
 func (p payload) header(data callData) (metadata.MD, error) {
 	text, err := p.metadata.fill(data, p.workers)
 	if err != nil {
@@ -66,6 +70,11 @@ func (p payload) header(data callData) (metadata.MD, error) {
 	var pairs map[string]string
 	if err := json.Unmarshal(text, &pairs); err != nil {
 		return nil, errors.New("-m must be a JSON object of strings")
+	}
+	for key := range pairs {
+		if !metadataKey.MatchString(key) { // gRPC's own error would quote it.
+			return nil, errors.New("-m: a key may have only letters, digits, '-', '_' and '.'")
+		}
 	}
 	return metadata.New(pairs), nil
 }
@@ -83,10 +92,18 @@ func (p payload) encode(input protoreflect.MessageDescriptor, data callData) ([]
 			encoded[i], err = proto.Marshal(message)
 		}
 		if err != nil {
-			return nil, fmt.Errorf("-d does not fit %s: %w", input.FullName(), err)
+			return nil, misfit(input, i, err)
 		}
 	}
 	return encoded, nil
+}
+
+var jsonPosition = regexp.MustCompile(`line \d+:\d+`)
+
+// misfit keeps only the position from a decoder's error, which quotes the data.
+func misfit(input protoreflect.MessageDescriptor, index int, err error) error {
+	return fmt.Errorf("-d does not fit %s at %s of message %d: check the names and types of its fields",
+		input.FullName(), cmp.Or(jsonPosition.FindString(err.Error()), "the end"), index+1)
 }
 
 // fill builds what the request lacks, and what differs from call to call.

@@ -71,6 +71,7 @@ func randomInt(from, below int) (int, error) {
 }
 
 // callText is the text of a flag, which may differ from call to call.
+// It may hold a secret, so no error of the template packages is passed on.
 type callText struct {
 	flag   string
 	source []byte
@@ -87,7 +88,7 @@ func parseCallText(flag string, source []byte) (callText, error) {
 	tree := parse.New(flag)
 	tree.Mode = parse.SkipFuncCheck
 	if _, err := tree.Parse(string(source), "", "", map[string]*parse.Tree{}); err != nil {
-		return callText{}, err
+		return callText{}, fmt.Errorf("%s is not a valid template: write each action like {{.UUID}} or {{randomInt 1 100}}", flag)
 	}
 	actions := 0
 	for _, node := range tree.Root.Nodes {
@@ -95,7 +96,7 @@ func parseCallText(flag string, source []byte) (callText, error) {
 			continue
 		}
 		if !isPlainAction(node) {
-			return callText{}, fmt.Errorf("%s: the action %.60s is %w", flag, node, ErrNotBuiltIn)
+			return callText{}, fmt.Errorf("%s: the action at byte %d is %w", flag, node.Position(), ErrNotBuiltIn)
 		}
 		if actions++; actions > maxActions {
 			return callText{}, fmt.Errorf("%s: more than %d actions are %w", flag, maxActions, ErrNotBuiltIn)
@@ -133,7 +134,11 @@ func (t callText) fill(data callData, workers int) (_ []byte, err error) {
 	if errors.Is(err, errTooLong) {
 		return nil, fmt.Errorf("%s is over %d bytes, the most that each of %d workers may build for a call: shorten it or lower -c", t.flag, text.limit, workers)
 	}
-	return text.bytes, err
+	if err != nil {
+		return nil, fmt.Errorf("%s: an action cannot be filled in: give one of ghz's variables, randomString with a length up to %d, "+
+			"or randomInt with two rising numbers from 0 up", t.flag, maxRandomString)
+	}
+	return text.bytes, nil
 }
 
 var errTooLong = errors.New("too long")

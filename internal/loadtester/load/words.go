@@ -46,10 +46,25 @@ func split(command string) ([]string, error) {
 	return words, nil
 }
 
-// flagError tells an option that only the real program has from a bad value.
-func flagError(err error) error {
-	if text := err.Error(); strings.Contains(text, "not defined") || strings.HasPrefix(text, "unknown") {
-		return fmt.Errorf("an option is %w (%s)", ErrNotBuiltIn, text)
+// These pick an option's name out of the errors of flag and pflag. An unknown
+// name may have its value glued on, so only its start is taken.
+var (
+	unknownOption = regexp.MustCompile(`^(?:flag provided but not defined: (-.)|unknown shorthand flag: .+? in (-.)|unknown flag: (--[-a-zA-Z]*))`)
+	badValue      = regexp.MustCompile(`^invalid [a-z ]+ "(?:[^"\\]|\\.)*" for (?:flag |"-., |")?(--?([-\w]+))`)
+)
+
+// flagError tells an option that only the real program has from a bad value. The
+// parsers quote their input, which may hold a secret and would reach the Canary's events.
+func flagError(err error, example func(name string) string) error {
+	text := err.Error()
+	if m := unknownOption.FindStringSubmatch(text); m != nil {
+		return fmt.Errorf("the option that starts with %s is %w", m[1]+m[2]+m[3], ErrNotBuiltIn)
 	}
-	return err
+	if m := badValue.FindStringSubmatch(text); m != nil {
+		return fmt.Errorf("the value of %s is not in the right form: write it like %s", m[1], example(m[2]))
+	}
+	if strings.HasPrefix(text, "flag needs an argument") {
+		return err
+	}
+	return errors.New("write each option as its name, a space and its value")
 }
