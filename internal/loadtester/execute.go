@@ -1,29 +1,35 @@
 package loadtester
 
 import (
+	"cmp"
 	"context"
-	"errors"
+	"io"
+	"os"
 	"os/exec"
-	"time"
 )
 
 const maxOutput = 64 << 10
 
-// execute returns work that runs a program and keeps the end of its output.
+// execute returns work that runs a program and keeps the end of its output. As
+// with Flagger, it lasts for as long as a child in the background holds that output.
 func execute(program string, args ...string) work {
 	return func(ctx context.Context) (string, error) {
-		var output tail
-		cmd := exec.CommandContext(ctx, program, args...)
-		cmd.Stdout, cmd.Stderr = &output, &output
-		cmd.WaitDelay = time.Second
-		err := runWithChildren(cmd)
-		switch {
-		case ctx.Err() != nil:
-			err = ctx.Err()
-		case errors.Is(err, exec.ErrWaitDelay):
-			err = nil // It succeeded, and a child that left the group still holds its output.
+		reader, writer, err := os.Pipe()
+		if err != nil {
+			return "", err
 		}
-		return string(output), err
+		defer reader.Close()
+		cmd := exec.CommandContext(ctx, program, args...)
+		cmd.Stdout, cmd.Stderr = writer, writer
+		err = startGroup(cmd)
+		if writer.Close(); err != nil {
+			return "", err
+		}
+		defer context.AfterFunc(ctx, func() { reader.Close() })()
+		var output tail
+		_, _ = io.Copy(&output, reader) // It fails only once ctx has ended.
+		err = endGroup(cmd)
+		return string(output), cmp.Or(ctx.Err(), err)
 	}
 }
 

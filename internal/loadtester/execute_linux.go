@@ -5,12 +5,13 @@ import (
 	"syscall"
 )
 
-// runWithChildren runs a command, and ends its process group when it exits or is killed.
-func runWithChildren(cmd *exec.Cmd) error {
+func startGroup(cmd *exec.Cmd) error {
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	if err := cmd.Start(); err != nil {
-		return err
-	}
+	return cmd.Start()
+}
+
+// endGroup waits for a command, and kills what is left of its process group.
+func endGroup(cmd *exec.Cmd) error {
 	// Until Wait reaps the leader, no other group can get its number.
 	if awaitExit(cmd.Process.Pid) {
 		_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) // It fails only if nothing is ours to end.

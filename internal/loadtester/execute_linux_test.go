@@ -5,6 +5,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -17,9 +18,9 @@ func TestAShellsChildrenEndWithTheTask(t *testing.T) {
 		script string
 		leaves bool
 	}{
-		"the caller leaves": {"cat <&4 | { echo >&3; cat; }", true},
-		"the shell exits":   {"cat <&4 >/dev/null 2>&1 & echo >&3", false},
-		"output stays open": {"cat <&4 & echo >&3", false},
+		"the caller leaves":                 {"cat <&4 | { echo >&3; cat; }", true},
+		"the shell exits":                   {"cat <&4 >/dev/null 2>&1 & echo >&3", false},
+		"the caller leaves after the shell": {"cat <&4 & echo >&3", true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -54,5 +55,13 @@ func TestAShellsChildrenEndWithTheTask(t *testing.T) {
 				t.Errorf("a child still runs: %v", err)
 			}
 		})
+	}
+}
+
+// Flagger's load tester runs both halves of "hey A & hey B &" to their end.
+func TestATaskLastsWhileAChildHoldsItsOutput(t *testing.T) {
+	output, err := execute("sh", "-c", `{ until grep -q ') Z' /proc/$$/stat; do :; done; head -c 1000000 /dev/zero; echo late; } &`)(t.Context())
+	if err != nil || !strings.HasSuffix(output, "late\n") {
+		t.Errorf("got %d bytes and %v, want the child's last word", len(output), err)
 	}
 }

@@ -4,5 +4,8 @@ package loadtester
 
 import "os/exec"
 
-// runWithChildren ends only the command itself outside Linux.
-func runWithChildren(cmd *exec.Cmd) error { return cmd.Run() }
+// Outside Linux only the command itself is ended.
+
+func startGroup(cmd *exec.Cmd) error { return cmd.Start() }
+
+func endGroup(cmd *exec.Cmd) error { return cmd.Wait() }
