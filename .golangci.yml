@@ -50,6 +50,7 @@ linters:
             - github.com/serin-dev/serin/internal/ports$
             - github.com/serin-dev/serin/internal/problem$
             - github.com/serin-dev/serin/internal/release$
+            - github.com/serin-dev/serin/internal/rsakey$
             # Policies take the catalog's types and an owner reference. forbidigo denies them the rest.
             - github.com/serin-dev/serin/internal/kube$
             - github.com/serin-dev/serin/internal/ports/catalog$

@@ -9,6 +9,7 @@ import (
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	"github.com/serin-dev/serin/internal/gateway/traefik"
+	"github.com/serin-dev/serin/internal/rsakey"
 )
 
 // maxCertificate keeps one Secret from crowding out every route.
@@ -65,6 +66,9 @@ func (in *Input) certificate(ref gatewayv1.SecretObjectReference) (none traefik.
 	chain, key := secret.Data[corev1.TLSCertKey], secret.Data[corev1.TLSPrivateKeyKey]
 	if len(chain)+len(key) > maxCertificate {
 		return none, faultf(invalid, "tls.certificateRefs: Secret %s holds more than %d KiB: keep only the chain and its key", name, maxCertificate>>10)
+	}
+	if rsakey.Outsized(key) {
+		return none, faultf(invalid, "tls.certificateRefs: Secret %s has an RSA key of more than %d bits: use a smaller one", name, rsakey.MaxBits)
 	}
 	// The parser's error can quote the Secret, so it is not passed on.
 	if _, err := tls.X509KeyPair(chain, key); err != nil {

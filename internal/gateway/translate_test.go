@@ -2,8 +2,12 @@ package gateway_test
 
 import (
 	"crypto/rand"
+	"encoding/asn1"
+	"encoding/pem"
 	"fmt"
 	"maps"
+	"math/big"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -11,6 +15,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/util/cert"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	"github.com/serin-dev/serin/api/serin/v1alpha1"
@@ -150,6 +155,19 @@ func TestUnresolvedReferencesAreCutShort(t *testing.T) {
 	route := r.route("ghosts", "{rules: ["+strings.Join(rules, ",")+"]}")
 	r.translate()
 	equal(t, "the references that are named", strings.Count(fmt.Sprint(r.result.Parents[route]), "shop/ghost"), 100)
+}
+
+func TestAnOutsizedKeyIsNotParsed(t *testing.T) {
+	r := newRig(t, "[{name: web, port: 443, protocol: HTTPS, tls: {certificateRefs: [{name: huge}]}}]")
+	chain, _, err := cert.GenerateSelfSignedCertKey("huge.test", nil, nil)
+	lab.Must(t, err)
+	small, prime := big.NewInt(3), new(big.Int).SetBit(big.NewInt(1), 5000, 1)
+	der, err := asn1.Marshal([]*big.Int{new(big.Int), small, small, small, prime, small})
+	lab.Must(t, err)
+	key := slices.Concat(chain, pem.EncodeToMemory(&pem.Block{Type: "RSA PRIVATE KEY", Bytes: der}))
+	r.Secrets[inShop("huge")] = &corev1.Secret{Data: map[string][]byte{"tls.crt": chain, "tls.key": key}}
+	r.translate()
+	r.listenerSays(0, "ResolvedRefs=False/InvalidCertificateRef", "more than 8192 bits")
 }
 
 func TestSerials(t *testing.T) {
