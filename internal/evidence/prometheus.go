@@ -211,7 +211,7 @@ func (p *Prometheus) readTargets(ctx context.Context, server builtin.Querier, sp
 
 // isTooMuch reports whether a query may have met Serin's limit on a reply, or the server's on a query.
 func isTooMuch(err error) bool {
-	return errors.Is(err, source.ErrTooLarge) || source.HasStatus(err, http.StatusUnprocessableEntity)
+	return errors.Is(err, source.ErrTooLarge) || errors.Is(err, source.ErrTooMany) || source.HasStatus(err, http.StatusUnprocessableEntity)
 }
 
 func samplesOf(series *model.SampleStream) map[model.Time]value {

@@ -16,6 +16,7 @@ import (
 	"github.com/serin-dev/serin/api/flagger/v1beta1"
 	"github.com/serin-dev/serin/internal/manifest"
 	"github.com/serin-dev/serin/internal/metrics/check"
+	"github.com/serin-dev/serin/internal/metrics/source"
 	"github.com/serin-dev/serin/internal/ports"
 	"github.com/serin-dev/serin/internal/problem"
 	"github.com/serin-dev/serin/internal/release"
@@ -146,6 +147,9 @@ func (l *linter) checkTemplate(object manifest.Object) {
 	if err := object.Decode(&template); err != nil {
 		l.fault(object.File, err)
 		return
+	}
+	if err := (source.Config{Provider: template.Spec.Provider}).CheckLimits(); err != nil {
+		l.fault(object.File, object.Errorf("spec.provider", "spec.%v", err))
 	}
 	// Its variables come from whichever Canary uses it.
 	metric := v1beta1.Metric{TemplateVariables: map[string]string{}}

@@ -91,6 +91,15 @@ spec: {provider: {type: prometheus, address: "http://prometheus"}, query: 'sum(r
 	}
 }
 
+func TestAnOverlongAddressIsFound(t *testing.T) {
+	template := `{apiVersion: flagger.app/v1beta1, kind: MetricTemplate, metadata: {name: ok}, spec: {query: up, provider: {type: prometheus, address: "http://a/` +
+		strings.Repeat("a", 9000) + `"}}}`
+	report := Paths(t.Context(), []string{"-"}, strings.NewReader("---\n"+template), "istio")
+	if got := fmt.Sprint(report.Findings); !strings.Contains(got, "spec.provider.address has more than 8 KiB") {
+		t.Errorf("got %s", got)
+	}
+}
+
 func TestFoldersAreSearched(t *testing.T) {
 	dir := t.TempDir()
 	for name, text := range map[string]string{

@@ -87,7 +87,11 @@ func (e external) Values(ctx context.Context, q source.Query) ([]float64, error)
 
 // parseQuantity gives 0.99 for 990m exactly, so that it meets a bound of 0.99.
 func parseQuantity(text string) (float64, bool) {
-	// Exponents are read here, because a huge one keeps ParseQuantity busy for minutes.
+	// A huge exponent, or a great many digits, would keep ParseQuantity busy for minutes.
+	const maxLength = 100
+	if len(text) > maxLength {
+		return 0, false
+	}
 	if value, err := strconv.ParseFloat(text, 64); !errors.Is(err, strconv.ErrSyntax) {
 		return value, err == nil && !math.IsNaN(value)
 	}
