@@ -12,7 +12,12 @@ const maxOutput = 64 << 10
 
 // execute returns work that runs a program and keeps the end of its output. As
 // with Flagger, it lasts for as long as a child in the background holds that output.
-func execute(program string, args ...string) work {
+func execute(program string, args ...string) work { return executeFor(false, program, args...) }
+
+// executeToTheEnd is execute, but it also waits for children whose output goes elsewhere.
+func executeToTheEnd(program string, args ...string) work { return executeFor(true, program, args...) }
+
+func executeFor(allChildren bool, program string, args ...string) work {
 	return func(ctx context.Context) (string, error) {
 		reader, writer, err := os.Pipe()
 		if err != nil {
@@ -21,6 +26,9 @@ func execute(program string, args ...string) work {
 		defer reader.Close()
 		cmd := exec.CommandContext(ctx, program, args...)
 		cmd.Stdout, cmd.Stderr = writer, writer
+		if allChildren {
+			cmd.ExtraFiles = []*os.File{writer} // No usual redirection closes this copy.
+		}
 		err = startGroup(cmd)
 		if writer.Close(); err != nil {
 			return "", err

@@ -5,11 +5,11 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"strings"
 	"syscall"
 	"testing"
 	"time"
 
+	"github.com/serin-dev/serin/internal/loadtester/load"
 	"github.com/serin-dev/serin/test/lab"
 )
 
@@ -58,10 +58,17 @@ func TestAShellsChildrenEndWithTheTask(t *testing.T) {
 	}
 }
 
-// Flagger's load tester runs both halves of "hey A & hey B &" to their end.
-func TestATaskLastsWhileAChildHoldsItsOutput(t *testing.T) {
-	output, err := execute("sh", "-c", `{ until grep -q ') Z' /proc/$$/stat; do :; done; head -c 1000000 /dev/zero; echo late; } &`)(t.Context())
-	if err != nil || !strings.HasSuffix(output, "late\n") {
-		t.Errorf("got %d bytes and %v, want the child's last word", len(output), err)
+// Flagger's load tester lets such children run to their end.
+func TestATaskLastsAsLongAsItsChildren(t *testing.T) {
+	for kind, redirection := range map[string]string{"bash": "", "cmd": ">/dev/null 2>&1"} {
+		mark := filepath.Join(t.TempDir(), "mark")
+		child := "{ until grep -q ') Z' /proc/$$/stat; do :; done; cat /dev/null; : >" + mark + "; } " + redirection + " &"
+		task, err := newTask(metadata{"type": kind, "cmd": child}, load.Env{})
+		lab.Must(t, err)
+		_, err = task.work(t.Context())
+		lab.Must(t, err)
+		if _, err := os.Stat(mark); err != nil {
+			t.Errorf("%s: the child did not outlive its shell: %v", kind, err)
+		}
 	}
 }

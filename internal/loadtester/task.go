@@ -60,11 +60,11 @@ func newTask(m metadata, env load.Env) (task, error) {
 	}
 	switch kind {
 	case "cmd":
-		t, err := commandTask("sh", m, env)
+		t, err := commandTask(executeToTheEnd("sh", "-c", m["cmd"]), m, env)
 		t.background = true
 		return t, err
 	case "bash":
-		return commandTask("bash", m, env)
+		return commandTask(execute("bash", "-c", m["cmd"]), m, env)
 	case "helm", "helmv3", "kubectl":
 		program := strings.TrimSuffix(kind, "v3")
 		return task{work: execute(program, strings.Fields(m["cmd"])...), privilege: "the task runs " + program}, m.require("cmd")
@@ -79,13 +79,13 @@ func newTask(m metadata, env load.Env) (task, error) {
 }
 
 // commandTask runs a command line in this process if it can, and in a shell if not.
-func commandTask(shell string, m metadata, env load.Env) (task, error) {
+func commandTask(inShell work, m metadata, env load.Env) (task, error) {
 	if err := m.require("cmd"); err != nil {
 		return task{}, err
 	}
 	run, err := load.Parse(m["cmd"], env)
 	if errors.Is(err, load.ErrNotBuiltIn) {
-		return task{work: execute(shell, "-c", m["cmd"]), privilege: err.Error()}, nil
+		return task{work: inShell, privilege: err.Error()}, nil
 	}
 	return task{work: func(ctx context.Context) (string, error) {
 		summary, err := run(ctx)

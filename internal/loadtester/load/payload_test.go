@@ -1,6 +1,7 @@
 package load
 
 import (
+	"errors"
 	"strings"
 	"testing"
 
@@ -23,7 +24,7 @@ func TestWhatEachCallBuildsIsLimited(t *testing.T) {
 		{`-c 1000 -m '{"a": "{{.UUID}}"}' -d '[{}` + entries + `]'`, ""},
 	} {
 		_, err := Parse("ghz "+c.options+" 127.0.0.1:1", Env{})
-		if (err == nil) != (c.want == "") || err != nil && !strings.Contains(err.Error(), c.want) {
+		if (err == nil) != (c.want == "") || err != nil && (!strings.Contains(err.Error(), c.want) || !errors.Is(err, ErrNotBuiltIn)) {
 			t.Errorf("%.50s: got %v, want %q", c.options, err, c.want)
 		}
 	}

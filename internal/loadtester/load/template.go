@@ -132,7 +132,7 @@ func (t callText) fill(data callData, workers int) (_ []byte, err error) {
 		_, err = text.Write(t.source)
 	}
 	if errors.Is(err, errTooLong) {
-		return nil, fmt.Errorf("%s is over %d bytes, the most that each of %d workers may build for a call: shorten it or lower -c", t.flag, text.limit, workers)
+		return nil, fmt.Errorf("%s is over %d bytes for each of %d workers, which is %w: shorten it or lower -c", t.flag, text.limit, workers, ErrNotBuiltIn)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: an action cannot be filled in: give one of ghz's variables, randomString with a length up to %d, "+
