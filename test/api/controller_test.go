@@ -84,7 +84,7 @@ func TestTargetCannotChangeDuringARelease(t *testing.T) {
 	if err := retarget("other"); !apierrors.IsInvalid(err) || !strings.Contains(err.Error(), "spec.targetRef") || !strings.Contains(err.Error(), "serin abort") {
 		t.Fatalf("got %v, want a refusal that names the field and the remedy", err)
 	}
-	r.patchCanary("shop", "{progressDeadlineSeconds: 700}")
+	r.patchCanary("shop", "{progressDeadlineSeconds: 700, targetRef: {apiVersion: apps/v1beta2}}")
 
 	shopExpect(r, "Abort", r.command("shop", v1beta1.ActionAbort), "Done")
 	r.await("shop", "at rest", func(c *v1beta1.Canary) bool { return c.Status.Release == nil })

@@ -13,7 +13,7 @@ import (
 // +kubebuilder:subresource:status
 // +kubebuilder:resource:categories=all
 // +kubebuilder:metadata:annotations="helm.sh/resource-policy=keep"
-// +kubebuilder:validation:XValidation:rule="!has(oldSelf.status) || !has(oldSelf.status.release) || oldSelf.status.phase == 'Initializing' || has(self.spec) && self.spec.targetRef == oldSelf.spec.targetRef",fieldPath=".spec.targetRef",message="cannot change during a release: wait for it to end, or run serin abort"
+// +kubebuilder:validation:XValidation:rule="!has(oldSelf.status) || !has(oldSelf.status.release) || oldSelf.status.phase == 'Initializing' || has(self.spec) && self.spec.targetRef.name == oldSelf.spec.targetRef.name && self.spec.targetRef.kind == oldSelf.spec.targetRef.kind && (self.spec.targetRef.kind != 'Service' || self.spec.targetRef == oldSelf.spec.targetRef)",fieldPath=".spec.targetRef",message="cannot change during a release: wait for it to end, or run serin abort"
 // +kubebuilder:printcolumn:name=Status,type=string,JSONPath=`.status.phase`
 // +kubebuilder:printcolumn:name=Weight,type=string,JSONPath=`.status.canaryWeight`
 // +kubebuilder:printcolumn:name=Suspended,type=boolean,JSONPath=`.spec.suspend`,priority=1

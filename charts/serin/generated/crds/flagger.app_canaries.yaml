@@ -2617,7 +2617,9 @@ spec:
           message: 'cannot change during a release: wait for it to end, or run serin
             abort'
           rule: '!has(oldSelf.status) || !has(oldSelf.status.release) || oldSelf.status.phase
-            == ''Initializing'' || has(self.spec) && self.spec.targetRef == oldSelf.spec.targetRef'
+            == ''Initializing'' || has(self.spec) && self.spec.targetRef.name == oldSelf.spec.targetRef.name
+            && self.spec.targetRef.kind == oldSelf.spec.targetRef.kind && (self.spec.targetRef.kind
+            != ''Service'' || self.spec.targetRef == oldSelf.spec.targetRef)'
     served: true
     storage: true
     subresources:
