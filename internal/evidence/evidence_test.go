@@ -288,6 +288,23 @@ func TestPrometheusAsksForEachSideIfBothAreTooMuch(t *testing.T) {
 	}
 }
 
+// The fuse must go on working while some unrelated store is down.
+func TestPrometheusCountsWhatAPartialResultHolds(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		value, _ := recorded(stored("_count", "old", "200", `"values": [[100, "0"], [105, "90"]]`)).Instant(r.Context(), r.FormValue("query"), time.Time{}, source.AnySize)
+		result, _ := json.Marshal(value)
+		fmt.Fprintf(w, `{"isPartial": true, "data": {"resultType": %q, "result": %s}}`, value.Type(), result)
+	}))
+	defer server.Close()
+	p := &Prometheus{Connect: func() (builtin.Querier, error) {
+		return promapi.New(source.Config{Provider: v1beta1.MetricProvider{Address: server.URL}})
+	}}
+	batch, err := p.Read(t.Context(), Query{Plan: testPlan(t, "kubernetes"), After: at(100), Now: at(106)})
+	if got := counted(judge.Sum(batch.Frames)); err != nil || got != "0/0 0/90" {
+		t.Errorf("it counted %s, %v", got, err)
+	}
+}
+
 func TestOnlyRepliesThatMayBeLargeAreCompressed(t *testing.T) {
 	var samples atomic.Int32
 	encodings := make(chan string, 10)

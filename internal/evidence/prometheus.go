@@ -66,6 +66,7 @@ func (p *Prometheus) Read(ctx context.Context, q Query) (Batch, error) {
 	if err != nil {
 		return b, err
 	}
+	server = partsWillDo{server}
 	if q.Plan != p.plan || len(p.chosen) == 0 {
 		if err := p.takeCensus(ctx, server, q.Plan, span, end); err != nil {
 			return b, err
@@ -93,6 +94,18 @@ func (p *Prometheus) Read(ctx context.Context, q Query) (Batch, error) {
 		b.Next = p.nextLook(b.Through, q.Now)
 	}
 	return b, nil
+}
+
+// partsWillDo takes a partial result. Its counts are true ones, and refusing
+// them would switch the fuse off while any store is down.
+type partsWillDo struct{ builtin.Querier }
+
+func (q partsWillDo) Instant(ctx context.Context, query string, at time.Time, size source.Size) (model.Value, error) {
+	value, err := q.Querier.Instant(ctx, query, at, size)
+	if errors.Is(err, source.ErrPartial) {
+		return value, nil
+	}
+	return value, err
 }
 
 // nextLook is just after the next scrape is due, so that each is asked for about once.

@@ -105,6 +105,7 @@ func TestAPartialResultIsNotJudged(t *testing.T) {
 		"CloudWatch, whole":        {aws, status("Complete", ""), two, ""},
 		"a division by zero":       {aws, status("PartialData", `{"Code":"ArithmeticError"}`), two, ""},
 		"that and a limit":         {aws, status("PartialData", `{"Code":"ArithmeticError"},{"Code":"MaxMetricsExceeded"}`), nil, partial},
+		"a search that was cut":    {aws, `{"Messages":[{"Code":"MaxMetricsExceeded"}],` + status("Complete", "")[1:], nil, partial},
 	})
 }
 

@@ -42,6 +42,11 @@ type request struct {
 
 type message struct{ Code string }
 
+// isLimit recognises MaxMetricsExceeded and its like.
+func (m message) isLimit() bool {
+	return strings.HasPrefix(m.Code, "Max") && strings.HasSuffix(m.Code, "Exceeded")
+}
+
 type result struct {
 	StatusCode string
 	Messages   []message
@@ -52,6 +57,7 @@ type result struct {
 
 type reply struct {
 	MetricDataResults []result
+	Messages          []message
 	NextToken         string
 }
 
@@ -79,6 +85,8 @@ func (c cloudWatch) Values(ctx context.Context, q source.Query) ([]float64, erro
 		return nil, source.Unexpected(c.endpoint.URL)
 	case r.NextToken != "":
 		return nil, source.ErrPaged
+	case slices.ContainsFunc(r.Messages, message.isLimit):
+		return nil, fmt.Errorf("%w: CloudWatch reports that the query is over a limit: select fewer metrics", source.ErrPartial)
 	}
 	series := make([][]source.Point, len(r.MetricDataResults))
 	for i, result := range r.MetricDataResults {

@@ -54,6 +54,7 @@ func At(endpoint *source.Endpoint, c source.Config) *Client {
 }
 
 // Instant evaluates a query at a time. The zero time is the server's present.
+// With source.ErrPartial it also returns the part that it has.
 func (c *Client) Instant(ctx context.Context, query string, at time.Time, size source.Size) (model.Value, error) {
 	params := url.Values{"query": {query}}
 	if !at.IsZero() {
@@ -70,12 +71,12 @@ func (c *Client) Instant(ctx context.Context, query string, at time.Time, size s
 	if r.Status == "error" {
 		return nil, fmt.Errorf("the query failed: %s", c.config.Hide(r.Error))
 	}
-	if gap := r.gap(); gap != "" {
-		return nil, fmt.Errorf("%w: %s", source.ErrPartial, c.config.Hide(gap))
-	}
 	value, err := r.value()
 	if err != nil {
 		return nil, source.Unexpected(c.endpoint.URL)
+	}
+	if gap := r.gap(); gap != "" {
+		return value, fmt.Errorf("%w: %s", source.ErrPartial, c.config.Hide(gap))
 	}
 	return value, nil
 }
