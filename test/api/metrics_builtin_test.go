@@ -119,6 +119,10 @@ func TestBuiltInChecksJudgeEachPortByItsProtocol(t *testing.T) {
 		"only the series say that it is gRPC": {
 			lines: append(seenByProxy, calls...), want: release.Reading{Values: []float64{75}, Source: handled},
 		},
+		"the proxy counts the calls to a method that the pods lack": {
+			spec: grpcPort, lines: []string{own("OK") + "50", metricsTraefik("grpc", "2") + "50", metricsTraefik("grpc", "12") + "50"},
+			want: release.Reading{Values: []float64{100, 50}, Source: handled + ", " + proxy},
+		},
 		"the failure codes can be changed": {
 			spec: grpcPort + "\nanalysis: {grpcFailureCodes: [NotFound]}", lines: calls, want: metricsValues(85),
 		},
@@ -174,6 +178,24 @@ func TestBuiltInChecksJudgeEachPortByItsProtocol(t *testing.T) {
 		},
 		"a counter with no status cannot pass": {
 			lines: []string{`http_request_duration_seconds_count{` + pod + `} 10`}, want: release.Reading{Note: "none of the labels"},
+		},
+		"nor beside a healthy port": {
+			spec: twoPorts, lines: []string{`http_request_duration_seconds_count{` + pod + `} 10`, own("OK") + "5"},
+			want: release.Reading{Note: "none of the labels"},
+		},
+		"unless the port turns out to be gRPC": {
+			lines: []string{`http_request_duration_seconds_count{` + pod + `} 10`, own("OK") + "5"},
+			want:  release.Reading{Values: []float64{100}, Note: "none of the labels"},
+		},
+		"a request that ended with no response failed": {
+			want: metricsValues(25), lines: []string{
+				`http_server_request_duration_seconds_count{` + pod + `,error_type="timeout"} 3`,
+				`http_server_request_duration_seconds_count{` + pod + `,http_response_status_code="404",error_type="404"} 1`,
+			},
+		},
+		"another namespace's name does not pass for the end of a route's": {
+			lines: []string{`traefik_service_requests_total{protocol="http",code="200",` +
+				`service="httproute-a-b-gw-c-d-ep-web-0-1c0cf64bde37d9d0df06-svc-auth-svc-NS-shop-canary-1@kubernetesgateway"} 5`},
 		},
 		"no series names what was looked for": {lines: calls[7:], want: release.Reading{Note: proxy}},
 		"a load balancer with no series is refused": {

@@ -97,5 +97,6 @@ func TestLabForgetsAConnectionThatCameTooEarly(t *testing.T) {
 	lab.Must(t, lab.AwaitAnswer(t.Context(), load.Target{Address: address}))
 	conn, err := dial(lab.Patience)
 	lab.Must(t, err)
+	lab.Must(t, conn.(*net.TCPConn).SetLinger(0)) // Frees the source port for the next run.
 	lab.Must(t, conn.Close())
 }

@@ -158,3 +158,25 @@ func TestReleaseGRPCSeenOnlyByTraefik(t *testing.T) {
 	}
 	story.rollsBack(lab.Version{Name: "in-headers", GRPCFailures: 0.5})
 }
+
+// grpc-go answers Unimplemented before any interceptor runs, so the pods count only their successes.
+// The primary lacks the method too, which keeps the judge out of it.
+func TestReleaseThatLacksAGRPCMethodIsRolledBack(t *testing.T) {
+	t.Parallel()
+	app := cluster.GRPCApp(t)
+	allowForStarvation(app)
+	app.Deployment.Spec.Replicas = new(int32(1))
+	app.Start()
+	good, missing := app.Gateway(), app.Gateway()
+	good.Rate, missing.Rate, missing.Path = 25, 25, load.Method+"Again"
+	lab.Load(t, good)
+	run, err := load.Start(t.Context(), missing)
+	lab.Must(t, err)
+	defer run.Stop()
+
+	app.Push(lab.Version{Name: "v2"})
+	app.AwaitEnd(flagger.PhaseFailed)
+	if check := app.Status().Checks[0]; check.Outcome != flagger.CheckBreached || !strings.Contains(check.Source, "traefik") {
+		t.Errorf("got %+v, want a breach by the proxy's count", check)
+	}
+}

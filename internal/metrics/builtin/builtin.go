@@ -30,7 +30,8 @@ func Is(name string) bool { return name == v1beta1.MetricSuccessRate || name == 
 // ErrNoSeries means that neither side has any of the catalogue's series. It comes with a Reading that says so.
 var ErrNoSeries = errors.New("no series")
 
-// Read returns one value of the named check for each of traffics that had requests.
+// Read returns a value of the named check for each of traffics that had requests,
+// and a second where the proxy saw more gRPC calls fail than the pods did.
 func Read(ctx context.Context, q Querier, name string, traffics []catalog.Traffic, w Window) (release.Reading, error) {
 	if w.End.Sub(w.Start) < time.Millisecond {
 		return release.Reading{}, nil
@@ -42,12 +43,17 @@ func Read(ctx context.Context, q Querier, name string, traffics []catalog.Traffi
 	if len(r.census) == 0 {
 		return release.Reading{Note: r.missing(traffics)}, ErrNoSeries
 	}
-	findings := make([]finding, len(traffics))
-	for i, t := range traffics {
-		var err error
-		if findings[i], err = r.find(ctx, t); err != nil {
+	var findings []finding
+	for _, t := range traffics {
+		found, err := r.find(ctx, t)
+		if err != nil {
 			return release.Reading{}, err
 		}
+		worse, err := r.askProxy(ctx, found)
+		if err != nil {
+			return release.Reading{}, err
+		}
+		findings = append(append(findings, found), worse...)
 	}
 	return combine(findings), nil
 }
@@ -110,6 +116,10 @@ type finding struct {
 	source, note string
 	// blind is set when there were requests, but their outcome is not known.
 	blind bool
+	// unlabelled is the same, unless the port's other protocol accounts for the requests.
+	unlabelled bool
+	// own is set when the pods gave the value.
+	own bool
 }
 
 // find measures traffic with the first set that has requests for the canary.
@@ -122,7 +132,7 @@ func (r *reader) find(ctx context.Context, t catalog.Traffic) (finding, error) {
 			value, err := r.measure(ctx, set)
 			switch {
 			case errors.Is(err, errNoOutcome):
-				f.note = fmt.Sprintf("%s has none of the labels %s", selector.Name, join(set.OutcomeLabels(), ", "))
+				f.unlabelled, f.note = true, fmt.Sprintf("%s has none of the labels %s", selector.Name, join(set.OutcomeLabels(), ", "))
 				continue
 			case err != nil:
 				return f, err
@@ -131,7 +141,7 @@ func (r *reader) find(ctx context.Context, t catalog.Traffic) (finding, error) {
 				// The proxy would call a failing version healthy until its pods are scraped.
 				return finding{traffic: t, blind: true, source: better, note: "the canary has gRPC calls, but none in its own " + better + " yet"}, nil
 			default:
-				return finding{traffic: t, measured: selector.String(), value: value, source: selector.Name, note: r.note(set)}, nil
+				return finding{traffic: t, measured: selector.String(), value: value, source: selector.Name, note: r.note(set), own: set.Own}, nil
 			}
 		}
 		if better == "" && (r.has(set.Canary) || r.has(set.Primary)) {
@@ -142,6 +152,22 @@ func (r *reader) find(ctx context.Context, t catalog.Traffic) (finding, error) {
 		}
 	}
 	return f, nil
+}
+
+// askProxy returns the proxy's success rate if that is below the pods' own. A
+// gRPC server refuses a method that it lacks before anything has counted the call.
+func (r *reader) askProxy(ctx context.Context, pods finding) ([]finding, error) {
+	if r.latency || !pods.own || !pods.traffic.GRPC {
+		return nil, nil
+	}
+	t := pods.traffic
+	t.Sets = slices.DeleteFunc(slices.Clone(t.Sets), func(s catalog.Set) bool { return s.Own })
+	proxy, err := r.find(ctx, t)
+	if err != nil || proxy.measured == "" || proxy.value >= pods.value {
+		return nil, err
+	}
+	proxy.note = "" // The pods see what it misses.
+	return []finding{proxy}, nil
 }
 
 // note leaves out what a proxy cannot see of the status when only time is measured.
@@ -166,7 +192,7 @@ func (r *reader) measure(ctx context.Context, set catalog.Set) (float64, error) 
 		return float64(samples[0].Value) * float64(set.Canary.Unit/time.Millisecond), nil
 	}
 	samples, err := counts(ctx, r.querier, r.window.grown(canary.Requests, set.Own, set.OutcomeLabels()...), r.window.End)
-	if err == nil && len(samples) == 1 && len(samples[0].Metric) == 0 {
+	if err == nil && len(samples) == 1 && len(samples[0].Metric) == 0 && samples[0].Value > 0 {
 		return 0, errNoOutcome
 	}
 	var all, good float64
@@ -224,7 +250,11 @@ func combine(findings []finding) release.Reading {
 		sources = idleSources
 	}
 	for _, f := range findings {
-		if len(measured) > 0 && !busy[f.traffic.Port] {
+		switch {
+		case len(measured) == 0 || busy[f.traffic.Port]:
+		case f.unlabelled:
+			return release.Reading{Source: f.source, Note: f.note}
+		default:
 			notes = append(notes, f.traffic.Name+" had no requests")
 		}
 	}

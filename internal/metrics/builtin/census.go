@@ -1,6 +1,7 @@
 package builtin
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -43,7 +44,15 @@ func TakeCensus(ctx context.Context, q Querier, selectors []catalog.Selector, la
 	census := Census{}
 	for i, cover := range covers {
 		for _, member := range cover.Members {
-			held := slices.DeleteFunc(slices.Clone(byCover[model.LabelValue(strconv.Itoa(i))]), func(m model.Metric) bool { return !cover.Holds(member, m) })
+			if ctx.Err() != nil {
+				return nil, cmp.Or(err, ctx.Err())
+			}
+			var held []model.Metric
+			for _, series := range byCover[model.LabelValue(strconv.Itoa(i))] {
+				if cover.Holds(member, series) {
+					held = append(held, series)
+				}
+			}
 			if len(held) > 0 {
 				census[member.String()] = held
 			}

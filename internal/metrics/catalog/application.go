@@ -30,7 +30,7 @@ func ownHTTP(v view) []Set {
 		own(v, histogramFamily("http_request_duration_seconds", time.Second), nil,
 			serverError("status"), serverError("code"), serverError("status_code")),
 		own(v, histogramFamily("http_server_request_duration_seconds", time.Second), nil,
-			serverError("http_response_status_code")),
+			serverError("http_response_status_code"), Matchers{Is("http_response_status_code", ""), Is("error_type", "").Not()}),
 	)
 }
 

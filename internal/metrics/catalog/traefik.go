@@ -25,7 +25,7 @@ func traefikGateway(v view) []Set {
 		return fmt.Sprintf("%s-(http-%d|%[2]d-grpc)@kubernetesgateway", traefikName(v.Namespace, side.Service), v.port.Number)
 	})
 	later := traefik(v, func(side Side) string {
-		return fmt.Sprintf("(http|grpc)route-.+-svc-%s-[0-9]+@kubernetesgateway", literal(v.Namespace+"-"+side.Service))
+		return fmt.Sprintf("(http|grpc)route-.+-[0-9a-f]{20}-svc-%s-[0-9]+@kubernetesgateway", literal(v.Namespace+"-"+side.Service))
 	})
 	for i := range later {
 		later[i] = v.portless(later[i])

@@ -36,7 +36,7 @@ type Target struct {
 	// Via is an address to connect to in place of Address.
 	Via  string
 	GRPC bool
-	// Path is the HTTP path and query.
+	// Path is the HTTP path and query, or a gRPC method other than Method.
 	Path    string
 	Headers map[string]string
 	// Reconnect opens a connection for each HTTP request. A cluster IP balances only connections.
@@ -110,7 +110,7 @@ func (c *Client) sendHTTP(ctx context.Context) (version string, err error) {
 func (c *Client) sendGRPC(ctx context.Context) (version string, err error) {
 	var trailer metadata.MD
 	ctx = metadata.NewOutgoingContext(ctx, metadata.New(c.target.Headers))
-	err = c.grpc.Invoke(ctx, Method, &emptypb.Empty{}, &emptypb.Empty{}, grpc.Trailer(&trailer))
+	err = c.grpc.Invoke(ctx, cmp.Or(c.target.Path, Method), &emptypb.Empty{}, &emptypb.Empty{}, grpc.Trailer(&trailer))
 	return strings.Join(trailer.Get(VersionHeader), ","), err
 }
 
