@@ -36,10 +36,9 @@ func (s *Scrape) rememberFault(err error) {
 	s.past.fault = err
 }
 
-func (s *Scrape) remember(at time.Time, chosen []choice, counts []judge.Counts) {
+func (s *Scrape) remember(p *past, at time.Time, chosen []choice, counts []judge.Counts) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	p := &s.past
 	if at.Sub(p.latest) > longestRound {
 		p.first = at
 	}
@@ -81,6 +80,14 @@ func (s *Scrape) Check(name string, port int32, w builtin.Window) (release.Readi
 	}
 	for _, c := range p.sums(port, w.Start) {
 		reading.Values = append(reading.Values, Measure(name, c)...)
+	}
+	// A gRPC server refuses a method that it lacks before anything has counted the call.
+	var proxied []float64
+	for _, c := range s.proxied.sums(port, w.Start) {
+		proxied = append(proxied, Measure(name, c)...)
+	}
+	if len(proxied) > 0 && len(reading.Values) > 0 && slices.Min(proxied) < slices.Min(reading.Values) {
+		reading.Values, reading.Source = append(reading.Values, slices.Min(proxied)), reading.Source+", "+s.proxied.series
 	}
 	if len(reading.Values) == 0 && p.first.After(w.Start.Add(scrapeTimeout)) {
 		// After a restart, having seen no requests does not mean that there were none.

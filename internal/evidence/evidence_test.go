@@ -148,6 +148,32 @@ func TestScrapeReadsNativeHistogramsAndAnswersBuiltIns(t *testing.T) {
 	}
 }
 
+func TestScrapeAsksTheProxyForCallsThatThePodsDoNotCount(t *testing.T) {
+	var podPage, proxyPage atomic.Value
+	proxy := textPod(t, "proxy", &proxyPage)
+	proxy.Own = false
+	plan, s := testPlan(t, "gatewayapi:v1", textPod(t, "new", &podPage), proxy), &Scrape{Fetcher: NewFetcher(), Keep: time.Minute}
+	const calls = `traefik_service_requests_total{service="ns_shop-canary_80@rest",protocol="grpc",code="%d"} %d` + "\n"
+	for second, c := range []struct {
+		why             string
+		handled, failed int
+		want            []float64
+	}{
+		{"the first round has no past", 0, 0, nil},
+		{"both agree", 10, 0, []float64{100}},
+		{"only the proxy saw failures", 20, 10, []float64{100, 50}},
+	} {
+		podPage.Store(fmt.Sprint(`grpc_server_handled_total{grpc_code="OK"} `, c.handled))
+		proxyPage.Store(fmt.Sprintf(calls+calls, 2, c.handled, 13, c.failed))
+		now := int64(100 + second)
+		round(t, s, plan, now)
+		reading, err := s.Check(v1beta1.MetricSuccessRate, 0, builtin.Window{Start: at(now - 1), End: at(now)})
+		if err != nil || !cmp.Equal(reading.Values, c.want) || strings.Contains(reading.Source, "traefik") != (c.failed > 0) {
+			t.Errorf("%s: got %+v, %v; want %v", c.why, reading, err, c.want)
+		}
+	}
+}
+
 func TestScrapeIsBounded(t *testing.T) {
 	elsewhere := serve(t, "other", http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("a redirect was followed") }))
 	for want, handler := range map[string]http.HandlerFunc{

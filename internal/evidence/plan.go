@@ -24,6 +24,7 @@ type Plan struct {
 // traffic is the ways to measure one protocol on one port, best first.
 type traffic struct {
 	port int32
+	grpc bool
 	sets []*set
 }
 
@@ -53,7 +54,7 @@ func NewPlan(s catalog.Subject, own *v1beta1.JudgeCounters) (*Plan, error) {
 	}
 	p := &Plan{}
 	for _, t := range catalog.For(s) {
-		next := traffic{port: t.Port}
+		next := traffic{port: t.Port, grpc: t.GRPC}
 		for _, found := range t.Sets {
 			next.sets = append(next.sets, &set{Set: found})
 		}
@@ -136,6 +137,20 @@ func (p *Plan) choose(present func(*set, counter.Role) bool) (chosen []choice) {
 		}
 	}
 	return chosen
+}
+
+// proxiesBeside picks the proxy's set for the gRPC calls that chosen measures at the pods.
+func (p *Plan) proxiesBeside(chosen []choice, present func(*set, counter.Role) bool) []choice {
+	proxies := &Plan{}
+	for _, t := range p.traffic {
+		if t.grpc {
+			t.sets = slices.DeleteFunc(slices.Clone(t.sets), func(s *set) bool { return s.Own })
+			proxies.traffic = append(proxies.traffic, t)
+		}
+	}
+	return slices.DeleteFunc(proxies.choose(present), func(proxy choice) bool {
+		return slices.ContainsFunc(chosen, func(c choice) bool { return c.set == proxy.set })
+	})
 }
 
 // describe names the chosen series, and what they cannot see.

@@ -49,6 +49,8 @@ type Scrape struct {
 
 	mu   sync.Mutex
 	past past
+	// proxied is what the proxy counted of the gRPC calls that past has from the pods.
+	proxied past
 }
 
 // page is the series of one target that some set wants.
@@ -85,10 +87,11 @@ func (s *Scrape) Read(ctx context.Context, q Query) (Batch, error) {
 		s.rememberFault(err)
 		return b, err
 	}
-	chosen := q.choose(func(set *set, role counter.Role) bool { return set.isOn(pages, role) })
+	present := func(set *set, role counter.Role) bool { return set.isOn(pages, role) }
+	chosen := q.choose(present)
 	b.Series, b.Note = describe(chosen)
 	if at.Sub(since) > longestRound {
-		s.remember(at, chosen, nil)
+		s.remember(&s.past, at, chosen, nil)
 		return b, nil
 	}
 
@@ -99,11 +102,24 @@ func (s *Scrape) Read(ctx context.Context, q Query) (Batch, error) {
 			parts[i], total.Canary, total.Primary = f.Canary, total.Canary.Plus(f.Canary), total.Primary.Plus(f.Primary)
 		}
 	}
-	s.remember(at, chosen, parts)
+	s.remember(&s.past, at, chosen, parts)
+	proxies := q.proxiesBeside(chosen, present)
+	s.remember(&s.proxied, at, proxies, outcomes(proxies, before, pages))
 	if at.After(q.After) {
 		b.Frames, b.Through = []judge.Frame{total}, at
 	}
 	return b, nil
+}
+
+// outcomes counts the canary's requests and failures in each set, and leaves out their durations.
+func outcomes(sets []choice, before, after map[Target]*page) []judge.Counts {
+	all := make([]judge.Counts, len(sets))
+	for i, c := range sets {
+		if f := c.between(before, after); counter.Sound(f) {
+			all[i] = judge.Counts{Requests: f.Canary.Requests, Failed: f.Canary.Failed}
+		}
+	}
+	return all
 }
 
 // between counts what the targets served between two rounds.
