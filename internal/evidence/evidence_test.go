@@ -29,14 +29,18 @@ import (
 
 func at(second int64) time.Time { return time.Unix(second, 0) }
 
-func testPlan(t *testing.T, provider v1beta1.Provider, targets ...Target) *Plan {
-	t.Helper()
-	plan, err := NewPlan(catalog.Subject{
+func testSubject(provider v1beta1.Provider) catalog.Subject {
+	return catalog.Subject{
 		Provider: provider, Namespace: "ns", Kind: "Deployment", Ports: []catalog.Port{{Name: "http", Number: 80}},
 		Canary:       catalog.Side{Service: "shop-canary", Workload: "shop", Pods: []string{"new"}},
 		Primary:      catalog.Side{Service: "shop-primary", Workload: "shop-primary", Pods: []string{"old"}},
-		FailureCodes: []v1beta1.GRPCCode{"Internal"},
-	}, nil)
+		FailureCodes: []v1beta1.GRPCCode{"Internal", "Unimplemented"},
+	}
+}
+
+func testPlan(t *testing.T, provider v1beta1.Provider, targets ...Target) *Plan {
+	t.Helper()
+	plan, err := NewPlan(testSubject(provider), nil)
 	if err != nil {
 		t.Fatal(err)
 	}

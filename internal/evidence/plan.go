@@ -33,6 +33,7 @@ type set struct {
 	catalog.Set
 	// failures is each role's counter of failures, where the user named one.
 	failures [2]catalog.Selector
+	witness  counter.Witness
 }
 
 var roles = [...]counter.Role{counter.Canary, counter.Primary}
@@ -56,7 +57,11 @@ func NewPlan(s catalog.Subject, own *v1beta1.JudgeCounters) (*Plan, error) {
 	for _, t := range catalog.For(s) {
 		next := traffic{port: t.Port, grpc: t.GRPC}
 		for _, found := range t.Sets {
-			next.sets = append(next.sets, &set{Set: found})
+			one := &set{Set: found}
+			if found.Own && found.Refusals != nil {
+				one.witness = counter.Server
+			}
+			next.sets = append(next.sets, one)
 		}
 		p.traffic = append(p.traffic, next)
 	}
@@ -129,14 +134,18 @@ func (p *Plan) choose(present func(*set, counter.Role) bool) (chosen []choice) {
 		if i < 0 {
 			continue
 		}
-		same := func(c choice) bool { return c.Canary.Requests.String() == t.sets[i].Canary.Requests.String() }
-		if k := slices.IndexFunc(chosen, same); k >= 0 {
+		if k := t.sets[i].indexIn(chosen); k >= 0 {
 			chosen[k].ports = append(chosen[k].ports, t.port)
 		} else {
 			chosen = append(chosen, choice{t.sets[i], []int32{t.port}})
 		}
 	}
 	return chosen
+}
+
+// indexIn finds the choice that reads the same series.
+func (s *set) indexIn(chosen []choice) int {
+	return slices.IndexFunc(chosen, func(c choice) bool { return c.Canary.Requests.String() == s.Canary.Requests.String() })
 }
 
 // proxiesBeside picks the proxy's set for the gRPC calls that chosen measures at the pods.
@@ -151,6 +160,18 @@ func (p *Plan) proxiesBeside(chosen []choice, present func(*set, counter.Role) b
 	return slices.DeleteFunc(proxies.choose(present), func(proxy choice) bool {
 		return slices.ContainsFunc(chosen, func(c choice) bool { return c.set == proxy.set })
 	})
+}
+
+// witnesses turns the proxies beside chosen into sets that add only the calls that the pods do not count.
+func witnesses(chosen, proxies []choice) (all []choice) {
+	for _, proxy := range proxies {
+		if proxy.Refusals != nil && proxy.indexIn(chosen) < 0 {
+			s := &set{Set: proxy.Set, witness: counter.Proxy}
+			s.Canary.Latency, s.Primary.Latency = catalog.Selector{}, catalog.Selector{}
+			all = append(all, choice{s, proxy.ports})
+		}
+	}
+	return all
 }
 
 // describe names the chosen series, and what they cannot see.

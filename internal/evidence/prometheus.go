@@ -28,6 +28,8 @@ const (
 	newPodGrace = time.Minute
 	// commitDelay is how long after its timestamp a scrape can usually be read.
 	commitDelay = 200 * time.Millisecond
+	// witnessSearchEvery is the pause between looks for a proxy that counts the same gRPC calls as the pods.
+	witnessSearchEvery = 30 * time.Second
 	// fewSamples is the most that make a small reply, labels included.
 	fewSamples = 200
 )
@@ -37,10 +39,11 @@ type Prometheus struct {
 	// Connect is called for each read, so a bad address is an error like any other.
 	Connect func() (builtin.Querier, error)
 
-	// chosen is the choice that was made for the plan.
-	plan     *Plan
-	chosen   []choice
-	interval time.Duration
+	// chosen and witnesses are the choice that was made for the plan at chosenAt.
+	plan              *Plan
+	chosen, witnesses []choice
+	chosenAt          time.Time
+	interval          time.Duration
 	// size is that of the last read's replies.
 	size source.Size
 	// apart is set once both roles' series were too much for one query.
@@ -67,7 +70,7 @@ func (p *Prometheus) Read(ctx context.Context, q Query) (Batch, error) {
 		return b, err
 	}
 	server = partsWillDo{server}
-	if q.Plan != p.plan || len(p.chosen) == 0 {
+	if q.Plan != p.plan || len(p.chosen) == 0 || p.lacksWitness() && end.Sub(p.chosenAt) >= witnessSearchEvery {
 		if err := p.takeCensus(ctx, server, q.Plan, span, end); err != nil {
 			return b, err
 		}
@@ -135,10 +138,17 @@ func (p *Prometheus) takeCensus(ctx context.Context, server builtin.Querier, pla
 	if err != nil {
 		return err
 	}
-	p.plan, p.chosen = plan, plan.choose(func(s *set, role counter.Role) bool {
+	present := func(s *set, role counter.Role) bool {
 		return slices.ContainsFunc(counters(s.side(role)), func(c catalog.Selector) bool { return slices.ContainsFunc(census.Of(c), s.tellsOutcome) })
-	})
+	}
+	p.plan, p.chosen, p.chosenAt = plan, plan.choose(present), at
+	p.witnesses = witnesses(p.chosen, plan.proxiesBeside(p.chosen, present))
 	return nil
+}
+
+// lacksWitness reports whether only the pods are known to count gRPC calls. A proxy has no series until its first.
+func (p *Prometheus) lacksWitness() bool {
+	return len(p.witnesses) == 0 && slices.ContainsFunc(p.chosen, func(c choice) bool { return c.witness == counter.Server })
 }
 
 // counters selects a side's requests and, if they are a histogram's count, that histogram in native form.
@@ -188,9 +198,14 @@ type stream struct {
 	samples map[model.Time]value
 }
 
+// counts is false for a series that repeats what the pods count.
+func (s stream) counts() bool { return s.uses[0].witness != counter.Proxy }
+
+func (s stream) refusedAtProxy() bool { return !s.counts() && s.uses[0].refused }
+
 func (p *Prometheus) readTargets(ctx context.Context, server builtin.Querier, span time.Duration, at time.Time) ([]counter.Target, error) {
 	byTarget, samples := map[[2]model.LabelValue][]stream{}, 0
-	for _, c := range p.chosen {
+	for _, c := range slices.Concat(p.chosen, p.witnesses) {
 		for _, selector := range p.queries(c.set) {
 			answer, err := server.Instant(ctx, fmt.Sprintf("%s[%dms]", selector, span.Milliseconds()), at, p.size)
 			if isTooMuch(err) && !p.apart {
@@ -215,9 +230,14 @@ func (p *Prometheus) readTargets(ctx context.Context, server builtin.Querier, sp
 	if p.size = source.Small; samples > fewSamples {
 		p.size = source.AnySize
 	}
-	var targets []counter.Target
-	for _, streams := range byTarget {
-		targets = append(targets, scrapesOf(streams, at))
+	all := slices.Collect(maps.Values(byTarget))
+	if !slices.ContainsFunc(slices.Concat(all...), stream.refusedAtProxy) {
+		// A frame waits for each target, so a proxy with nothing to add is left out.
+		all = slices.DeleteFunc(all, func(streams []stream) bool { return !slices.ContainsFunc(streams, stream.counts) })
+	}
+	targets := make([]counter.Target, len(all))
+	for i, streams := range all {
+		targets[i] = scrapesOf(streams, at)
 	}
 	return targets, nil
 }

@@ -95,18 +95,23 @@ func (s *Scrape) Read(ctx context.Context, q Query) (Batch, error) {
 		return b, nil
 	}
 
-	total := judge.Frame{Start: since, End: at}
+	var total counter.Tally
 	parts := make([]judge.Counts, len(chosen))
 	for i, c := range chosen {
-		if f := c.between(before, pages); counter.Sound(f) {
-			parts[i], total.Canary, total.Primary = f.Canary, total.Canary.Plus(f.Canary), total.Primary.Plus(f.Primary)
+		if part := c.between(before, pages); counter.Sound(part.Frame()) {
+			parts[i] = part.Frame().Canary
+			total.Merge(part)
 		}
 	}
 	s.remember(&s.past, at, chosen, parts)
 	proxies := q.proxiesBeside(chosen, present)
 	s.remember(&s.proxied, at, proxies, outcomes(proxies, before, pages))
-	if at.After(q.After) {
-		b.Frames, b.Through = []judge.Frame{total}, at
+	for _, w := range witnesses(chosen, proxies) {
+		total.Merge(w.between(before, pages))
+	}
+	if f := total.Frame(); at.After(q.After) && counter.Sound(f) {
+		f.Start, f.End = since, at
+		b.Frames, b.Through = []judge.Frame{f}, at
 	}
 	return b, nil
 }
@@ -115,7 +120,7 @@ func (s *Scrape) Read(ctx context.Context, q Query) (Batch, error) {
 func outcomes(sets []choice, before, after map[Target]*page) []judge.Counts {
 	all := make([]judge.Counts, len(sets))
 	for i, c := range sets {
-		if f := c.between(before, after); counter.Sound(f) {
+		if f := c.between(before, after).Frame(); counter.Sound(f) {
 			all[i] = judge.Counts{Requests: f.Canary.Requests, Failed: f.Canary.Failed}
 		}
 	}
@@ -123,17 +128,17 @@ func outcomes(sets []choice, before, after map[Target]*page) []judge.Counts {
 }
 
 // between counts what the targets served between two rounds.
-func (s *set) between(before, after map[Target]*page) (f judge.Frame) {
+func (s *set) between(before, after map[Target]*page) (tally counter.Tally) {
 	for target, now := range after {
 		then, listed := before[target]
 		if !listed && target.Canary {
 			then = &page{} // A canary pod that has just become ready has served nothing else.
 		}
 		if then != nil && now != nil {
-			counter.Add(&f, s.read(then), s.read(now))
+			tally.Add(s.read(then), s.read(now))
 		}
 	}
-	return f
+	return tally
 }
 
 func (s *set) read(p *page) counter.Scrape {

@@ -19,6 +19,8 @@ type use struct {
 	// key names the counter or histogram that the series is, or is a bucket of.
 	key                string
 	requests, failures bool
+	witness            counter.Witness
+	refused            bool
 	// seconds is a histogram's unit. With le it is a classic bucket, and without a native histogram.
 	seconds float64
 	classic bool
@@ -60,7 +62,7 @@ func (s *set) counts(m model.Metric, role counter.Role) (use, bool) {
 	if !u.requests && !u.failures {
 		return u, false
 	}
-	u.key = m.String()
+	u.key, u.witness, u.refused = m.String(), s.witness, s.Refusals != nil && s.Refusals.Matches(m)
 	return u, true
 }
 
@@ -111,7 +113,7 @@ func (s *scrape) add(u use, v value) {
 		series.Latency = nativeBuckets(v.native, u.seconds)
 	}
 	if u.requests {
-		series.Requests = n
+		series.Requests, series.Witness, series.Refused = n, u.witness, u.refused
 	}
 	if u.failures {
 		series.Failed = n

@@ -8,6 +8,8 @@ import (
 	"testing"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/intstr"
+
 	flagger "github.com/serin-dev/serin/api/flagger/v1beta1"
 	"github.com/serin-dev/serin/internal/release"
 	"github.com/serin-dev/serin/test/lab"
@@ -89,12 +91,54 @@ func TestJudgeFuseOnScrape(t *testing.T) {
 	t.Parallel()
 	app := judgeApp(t)
 	judgeUnchanged(app)
+	judgeFuse(t, app, judgeBehindOwnGateway(t, app), "Scrape: traefik_service_requests_total")
+}
+
+// judgeBehindOwnGateway starts the app with no Prometheus, and returns the way to it.
+func judgeBehindOwnGateway(t *testing.T, app *lab.App) load.Target {
+	t.Helper()
 	app.Canary.Spec.Service.GatewayRefs = []flagger.ParentRef{{Name: "edge"}}
 	app.Start(append(cluster.GatewayFlags(t), judgeNoPrometheus)...)
 	cluster.CreateClass(t, app.Namespace, "{replicas: 1, networkPublishing: {type: ClusterIPService}}")
 	gateway := cluster.CreateGateway(t, app.Namespace, "edge", "listeners: [{name: web, port: 80, protocol: HTTP}]")
 	cluster.AwaitConditions(t, gateway, "Programmed=True")
-	judgeFuse(t, app, load.Target{Address: app.Host, Via: gateway.Status.Addresses[0].Value + ":80"}, "Scrape: traefik_service_requests_total")
+	target := app.Gateway()
+	target.Via = gateway.Status.Addresses[0].Value + ":80"
+	return target
+}
+
+// The new version's pods count only successes, and no metric is listed.
+func TestJudgeSeesThatAGRPCMethodIsGone(t *testing.T) {
+	t.Parallel()
+	for _, source := range []flagger.JudgeSource{flagger.JudgeSourcePrometheus, flagger.JudgeSourceScrape} {
+		t.Run(string(source), func(t *testing.T) {
+			t.Parallel()
+			app := cluster.GRPCApp(t)
+			app.Deployment.Spec.Replicas, app.Canary.Spec.Service.DrainSeconds = new(int32(1)), new(int32(*drainSeconds))
+			app.Deployment.Spec.Template.Spec.Containers[0].Args = lab.Version{Name: "v1", Reorders: true}.Args()
+			judgeEnforce(app, 40)
+			orders := app.Gateway()
+			if source == flagger.JudgeSourceScrape {
+				metrics := new(intstr.FromString("http"))
+				app.Canary.Spec.Service.Ports = []flagger.ServicePort{{Name: "metrics", Port: 8080, TargetPort: metrics}}
+				app.Canary.Spec.Service.Monitor = &flagger.Monitor{Port: metrics}
+				orders = judgeBehindOwnGateway(t, app)
+			} else {
+				app.Start()
+			}
+			orders.Rate = 50
+			run := lab.Load(t, orders)
+			orders.Path = load.Reorder
+			reorders := lab.Load(t, orders)
+
+			app.Push(lab.Version{Name: "v2"})
+			status, _ := judgeEnd(t, app, run, flagger.PhaseFailed, release.ReasonFuseBlown, string(source)+": grpc_server_handled_total")
+			refused := len(reorders.Stop().Failures())
+			if t.Logf("%d calls were refused", refused); int64(refused) < status.Judge.Fuse.Canary.Bad {
+				t.Errorf("want at least the judge's count of %d", status.Judge.Fuse.Canary.Bad)
+			}
+		})
+	}
 }
 
 func TestJudgeRollsBackSmallRegressions(t *testing.T) {

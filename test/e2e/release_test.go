@@ -168,7 +168,7 @@ func TestReleaseThatLacksAGRPCMethodIsRolledBack(t *testing.T) {
 	app.Deployment.Spec.Replicas = new(int32(1))
 	app.Start()
 	good, missing := app.Gateway(), app.Gateway()
-	good.Rate, missing.Rate, missing.Path = 25, 25, load.Method+"Again"
+	good.Rate, missing.Rate, missing.Path = 25, 25, load.Reorder
 	lab.Load(t, good)
 	run, err := load.Start(t.Context(), missing)
 	lab.Must(t, err)

@@ -21,6 +21,8 @@ type Version struct {
 	HTTPFailures, GRPCFailures float64
 	// InTrailers sends a gRPC failure after the headers, where a proxy does not look.
 	InTrailers bool
+	// Reorders adds the gRPC method load.Reorder.
+	Reorders   bool
 	Latency    time.Duration
 	NeverReady bool
 	// CrashAfter, if set, is how long each process lives.
@@ -32,7 +34,7 @@ func (v Version) Args() []string {
 	return []string{
 		"-version=" + v.Name, fmt.Sprint("-http-failures=", v.HTTPFailures), fmt.Sprint("-grpc-failures=", v.GRPCFailures),
 		fmt.Sprint("-in-trailers=", v.InTrailers), fmt.Sprint("-latency=", v.Latency), fmt.Sprint("-never-ready=", v.NeverReady),
-		fmt.Sprint("-crash-after=", v.CrashAfter),
+		fmt.Sprint("-crash-after=", v.CrashAfter), fmt.Sprint("-reorders=", v.Reorders),
 	}
 }
 

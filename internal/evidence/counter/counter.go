@@ -20,7 +20,10 @@ const (
 
 // Series is the running total of one counter or histogram.
 type Series struct {
-	Role Role
+	Role    Role
+	Witness Witness
+	// Refused is set for gRPC calls that were answered Unimplemented.
+	Refused bool
 	judge.Counts
 }
 
@@ -28,20 +31,6 @@ type Series struct {
 type Scrape struct {
 	At     time.Time
 	Series map[string]Series
-}
-
-// Add adds to a frame what a target counted between two scrapes in a row.
-func Add(f *judge.Frame, before, after Scrape) {
-	if f.Start.IsZero() || before.At.Before(f.Start) {
-		f.Start = before.At
-	}
-	for key, s := range after.Series {
-		side := &f.Canary
-		if s.Role == Primary {
-			side = &f.Primary
-		}
-		*side = side.Plus(increase(before.Series[key].Counts, s.Counts))
-	}
 }
 
 // Sound reports whether a frame's counts can be true. Separate counters of

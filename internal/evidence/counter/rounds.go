@@ -55,15 +55,16 @@ func Frames(targets []Target, after, now time.Time) []judge.Frame {
 		if !complete {
 			return frames
 		}
-		f := judge.Frame{End: end}
+		var tally Tally
 		for i, t := range targets {
 			for k := max(1, t.firstAfter(after)); k < len(t) && !t[k].At.After(end); k++ {
 				if t[k].At.Sub(t[k-1].At) <= late[i] {
-					Add(&f, t[k-1], t[k])
+					tally.Add(t[k-1], t[k])
 				}
 			}
 		}
-		if f.Start.IsZero() || !Sound(f) {
+		f := tally.Frame()
+		if f.End = end; f.Start.IsZero() || !Sound(f) {
 			f = judge.Frame{Start: end, End: end}
 		}
 		frames, after = append(frames, f), end

@@ -35,18 +35,23 @@ func ownHTTP(v view) []Set {
 }
 
 func ownGRPC(v view) []Set {
-	failed := func(label string) Matchers { return Matchers{Like(label, codePattern(v.FailureCodes))} }
-	work := func(label string) Matchers { return Matchers{Like(label, housekeeping).Not()} }
+	library := func(f family, method, status string) []Set {
+		sets := own(v, f, Matchers{Like(method, housekeeping).Not()}, Matchers{Like(status, codePattern(v.FailureCodes))})
+		for i := range sets {
+			sets[i] = v.refusing(sets[i], status)
+		}
+		return sets
+	}
 	interceptor := family{
 		counter: "grpc_server_handled_total", histogram: "grpc_server_handling_seconds", unit: time.Second,
 		// A stream lasts as long as its caller likes.
 		timed: Matchers{Like("grpc_type", "(?i:.*stream.*)").Not()},
 	}
 	return slices.Concat(
-		own(v, interceptor, work("grpc_service"), failed("grpc_code")),
-		own(v, histogramFamily("rpc_server_call_duration_seconds", time.Second), work("rpc_method"), failed("rpc_response_status_code")),
-		own(v, histogramFamily("rpc_server_duration_milliseconds", time.Millisecond), work("rpc_service"), failed("rpc_grpc_status_code")),
-		own(v, histogramFamily("grpc_server_call_duration_seconds", time.Second), work("grpc_method"), failed("grpc_status")),
+		library(interceptor, "grpc_service", "grpc_code"),
+		library(histogramFamily("rpc_server_call_duration_seconds", time.Second), "rpc_method", "rpc_response_status_code"),
+		library(histogramFamily("rpc_server_duration_milliseconds", time.Millisecond), "rpc_service", "rpc_grpc_status_code"),
+		library(histogramFamily("grpc_server_call_duration_seconds", time.Second), "grpc_method", "grpc_status"),
 	)
 }
 

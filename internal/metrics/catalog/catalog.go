@@ -79,6 +79,8 @@ type Set struct {
 	Canary, Primary Series
 	// Failures are alternatives: a request series that meets any one counts failures.
 	Failures []Matchers
+	// Refusals picks the gRPC calls answered Unimplemented, if those are failures and the series tell.
+	Refusals Matchers
 }
 
 // Series is one side's counter and histogram.
@@ -217,6 +219,15 @@ func serverError(label string) Matchers { return Matchers{Like(label, "5.*")} }
 
 func (s Set) noting(note string) Set {
 	s.Note = strings.TrimPrefix(s.Note+"; "+note, "; ")
+	return s
+}
+
+// refusing names the label in which a set has the gRPC status.
+func (v view) refusing(s Set, label string) Set {
+	const unimplemented = "Unimplemented"
+	if v.grpc && slices.Contains(v.FailureCodes, unimplemented) {
+		s.Refusals = Matchers{Like(label, codePattern([]v1beta1.GRPCCode{unimplemented}))}
+	}
 	return s
 }
 

@@ -14,12 +14,13 @@ func istio(v view) []Set {
 	}
 	f := family{counter: "istio_requests_total", histogram: "istio_request_duration_milliseconds", unit: time.Millisecond}
 	reporter := Like("reporter", "destination|waypoint")
-	return []Set{v.portless(f.set(v, func(side Side) Matchers {
+	set := f.set(v, func(side Side) Matchers {
 		if v.Kind == "Service" {
 			return Matchers{reporter, Is("destination_service_namespace", v.Namespace), Is("destination_service_name", side.Service), protocol}
 		}
 		return Matchers{reporter, Is("destination_workload_namespace", v.Namespace), Is("destination_workload", side.Workload), protocol}
-	}, serverError("response_code"), Matchers{Like("grpc_response_status", codePattern(v.FailureCodes))}))}
+	}, serverError("response_code"), Matchers{Like("grpc_response_status", codePattern(v.FailureCodes))})
+	return []Set{v.refusing(v.portless(set), "grpc_response_status")}
 }
 
 // linkerd has one set for both protocols, because its histogram does not tell them apart.
@@ -44,7 +45,7 @@ func linkerd(v view) []Set {
 	if !apart {
 		set = v.portless(set)
 	}
-	return []Set{set}
+	return []Set{v.refusing(set, "grpc_status")}
 }
 
 func osm(v view) []Set {

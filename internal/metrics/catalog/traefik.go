@@ -63,7 +63,7 @@ func traefik(v view, service func(Side) string) []Set {
 			set = set.noting("Traefik counts only gRPC errors sent before any message, and misses Unknown, " +
 				"errors in trailers and unreachable pods: " + exportYourOwn)
 		}
-		sets = append(sets, set)
+		sets = append(sets, v.refusing(set, "code"))
 	}
 	return sets
 }

@@ -24,6 +24,8 @@ const (
 	VersionHeader = "x-version"
 	// Method is the demo service's gRPC method.
 	Method = "/demo.Shop/Order"
+	// Reorder is a gRPC method that only some versions have.
+	Reorder = Method + "Again"
 
 	requestTimeout = 20 * time.Second
 	longestRun     = 20 * time.Minute

@@ -39,6 +39,7 @@ var (
 	grpcFailures = flag.Float64("grpc-failures", 0, "the share of gRPC calls that fail, from 0 to 1")
 	grpcCode     = flag.Uint("grpc-code", uint(codes.Internal), "the status of a failed gRPC call")
 	inTrailers   = flag.Bool("in-trailers", false, "send headers before a gRPC failure, so that its status comes in trailers")
+	reorders     = flag.Bool("reorders", false, "serve a second gRPC method")
 	latency      = flag.Duration("latency", 0, "time added to every answer")
 	neverReady   = flag.Bool("never-ready", false, "fail the readiness probe")
 	crashAfter   = flag.Duration("crash-after", 0, "exit with code 1 after this long")
@@ -107,19 +108,27 @@ func grpcServer(registry *prometheus.Registry) *grpc.Server {
 	metrics := grpcprom.NewServerMetrics(grpcprom.WithServerHandlingTimeHistogram())
 	registry.MustRegister(metrics)
 	server := grpc.NewServer(grpc.UnaryInterceptor(metrics.UnaryServerInterceptor()))
-	// What protoc would generate for: rpc Order(Empty) returns (Empty).
-	server.RegisterService(&grpc.ServiceDesc{ServiceName: path.Dir(load.Method)[1:], Methods: []grpc.MethodDesc{{
-		MethodName: path.Base(load.Method),
+	methods := []grpc.MethodDesc{method(load.Method)}
+	if *reorders {
+		methods = append(methods, method(load.Reorder))
+	}
+	server.RegisterService(&grpc.ServiceDesc{ServiceName: path.Dir(load.Method)[1:], Methods: methods}, nil)
+	metrics.InitializeMetrics(server)
+	return server
+}
+
+// method is what protoc would generate for: rpc Order(Empty) returns (Empty).
+func method(fullName string) grpc.MethodDesc {
+	return grpc.MethodDesc{
+		MethodName: path.Base(fullName),
 		Handler: func(_ any, ctx context.Context, decode func(any) error, intercept grpc.UnaryServerInterceptor) (any, error) {
 			request := &emptypb.Empty{}
 			if err := decode(request); err != nil {
 				return nil, err
 			}
-			return intercept(ctx, request, &grpc.UnaryServerInfo{FullMethod: load.Method}, order)
+			return intercept(ctx, request, &grpc.UnaryServerInfo{FullMethod: fullName}, order)
 		},
-	}}}, nil)
-	metrics.InitializeMetrics(server)
-	return server
+	}
 }
 
 func order(ctx context.Context, _ any) (any, error) {
