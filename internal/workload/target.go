@@ -15,29 +15,31 @@ func (p *pods) planTarget(ctx context.Context, want release.WorkloadWant, into *
 	if p.target == nil {
 		return
 	}
-	edited := p.target.DeepCopy()
-	spec := at(edited.Object, "spec")
-	if want.Restore != "" && want.Restore != p.state.Target.Revision {
-		changes, err := p.restore(ctx, want, spec)
-		if into.add(changes, err); err != nil {
-			// Scaling up now could put a rejected revision to work.
-			return
+	restores := want.Restore != "" && want.Restore != p.state.Target.Revision
+	pauses := want.TargetPaused != nil && *want.TargetPaused != p.state.Target.Paused
+	// Most passes edit nothing, and need not copy and compare the whole target.
+	if restores || pauses || p.isDaemonSet() {
+		edited := p.target.DeepCopy()
+		spec := at(edited.Object, "spec")
+		if restores {
+			changes, err := p.restore(ctx, want, spec)
+			if into.add(changes, err); err != nil {
+				// Scaling up now could put a rejected revision to work.
+				return
+			}
 		}
-	}
-	if p.isDaemonSet() {
-		parked := isParked(p.target)
-		if want.TargetReplicas != nil {
-			parked = *want.TargetReplicas == 0
+		if p.isDaemonSet() {
+			parked := isParked(p.target)
+			if want.TargetReplicas != nil {
+				parked = *want.TargetReplicas == 0
+			}
+			park(at(spec, "template"), parked)
+		} else if pauses {
+			spec["paused"] = *want.TargetPaused
 		}
-		park(at(spec, "template"), parked)
 		into.add(kube.Edit(p.target, edited), nil)
-		return
 	}
-	if want.TargetPaused != nil && *want.TargetPaused != p.state.Target.Paused {
-		spec["paused"] = *want.TargetPaused
-	}
-	into.add(kube.Edit(p.target, edited), nil)
-	if want.TargetReplicas != nil && *want.TargetReplicas != p.state.Target.Desired {
+	if !p.isDaemonSet() && want.TargetReplicas != nil && *want.TargetReplicas != p.state.Target.Desired {
 		into.add(kube.Scale(p.target, *want.TargetReplicas), nil)
 	}
 }
