@@ -29,11 +29,11 @@ func (m *machine) createPrimary() {
 	}
 	// Whoever creates the primary has the target, so the Services come second.
 	m.want.Services = primary.Exists
+	m.want.Primary, m.want.Promoting = release.Revision, true
 	if !m.stored(release.Revision) {
 		m.awaitOrStall("storing revision %s", release.Revision)
 		return
 	}
-	m.want.Primary, m.want.Promoting = release.Revision, true
 	if !m.primaryRuns(release.Revision) {
 		m.awaitOrStall("waiting for the primary: %s", lacks(primary))
 		return

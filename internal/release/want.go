@@ -32,9 +32,9 @@ type WorkloadWant struct {
 	// to remove, if they are still there.
 	Keep, Prune []v1beta1.Revision
 
-	// Primary is the stored revision that the primary, its configuration, its
-	// autoscaler and its budget should have. A missing primary is created at
-	// PrimaryReplicas, else at the target's size, else at one.
+	// Primary is the revision that the primary, its configuration, its autoscaler
+	// and its budget should have, once it is stored. A missing primary is created
+	// at PrimaryReplicas, else at the target's size, else at one.
 	Primary v1beta1.Revision
 	// Promoting is set while that revision is new to the primary. Only then do
 	// the target's metadata and strategy and its autoscaler's spec carry over.

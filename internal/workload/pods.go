@@ -214,6 +214,7 @@ func (p *pods) plan(ctx context.Context, want release.WorkloadWant, into *plan) 
 	// of what a quota or a policy is likelier to refuse.
 	into.add(p.scaler.planSource(want.TargetScaler), nil)
 	p.planTarget(ctx, want, into)
+	// The records go ahead of the primary, which at adoption is written in the same commit.
 	p.planRecords(ctx, want, into)
 	p.planPrimary(ctx, want, into)
 	into.add(p.planScaler(want))

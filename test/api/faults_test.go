@@ -10,6 +10,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -105,6 +106,21 @@ func TestFailingWritesShowInTheStatus(t *testing.T) {
 
 	webhook.OnSerin("httproutes", lab.Ruling{Down: true})
 	r.awaitStall("shop", "WriteFailed", "failed calling webhook")
+}
+
+func TestNoPrimaryRunsARevisionThatCannotBeStored(t *testing.T) {
+	r := newShopRig(t)
+	webhook := cluster.ValidatingWebhook(t, r.ns)
+	webhook.OnSerin("controllerrevisions", lab.Ruling{Refusal: "no records"})
+	r.deploy("shop")
+	cluster.CreateYAML(t, r.ns, fmt.Sprintf(shopCanary, "shop", "shop", "web", shopPauses))
+	r.awaitStall("shop", "WriteRefused", "no records")
+	primary := client.ObjectKey{Namespace: r.ns, Name: "shop-primary"}
+	if err := cluster.Client.Get(t.Context(), primary, &appsv1.Deployment{}); !apierrors.IsNotFound(err) {
+		t.Errorf("reading the primary gave %v, want it not to exist", err)
+	}
+	webhook.AdmitAll()
+	r.awaitPhase("shop", v1beta1.PhaseInitialized)
 }
 
 func TestTrafficLeavesAServiceThatCannotBeMadeAgain(t *testing.T) {
