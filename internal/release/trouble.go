@@ -21,17 +21,21 @@ func WantsTrouble(status v1beta1.CanaryStatus, pods Pods, now time.Time) bool {
 	}
 	// A Service's endpoints can show a crash before the workload's status does.
 	lost := release.Step > 0 && pods.Desired > 0 && (pods.Unlisted || pods.late() && pods.Available == 0)
-	return lost || pods.late() && release.WaitingSince != nil && now.Sub(release.WaitingSince.Time) >= firstLook
+	return lost || pods.starting() && release.WaitingSince != nil && now.Sub(release.WaitingSince.Time) >= firstLook
 }
 
 func (p Pods) late() bool { return p.Exists && p.Desired > 0 && !p.Ready }
+
+// starting leaves out late pods that their controller has yet to ask for. There is nothing
+// to see, and when it lags behind a fleet, the API server has no time to spare.
+func (p Pods) starting() bool { return p.late() && p.Observed }
 
 // gone reports whether no request can reach these pods.
 func (p Pods) gone() bool { return p.Observed && p.Available == 0 || p.Unlisted }
 
 // lookAgain asks to be woken while late pods are awaited, until the deadline.
 func (m *machine) lookAgain() {
-	if !m.awaited || m.status.Release == nil || m.status.Release.WaitingSince == nil || !m.obs.Target.late() && !m.obs.Primary.late() {
+	if !m.awaited || m.status.Release == nil || m.status.Release.WaitingSince == nil || !m.obs.Target.starting() && !m.obs.Primary.starting() {
 		return
 	}
 	since := m.status.Release.WaitingSince

@@ -22,3 +22,16 @@ func TestACrashIsExplainedWhenTheEndpointsShowItFirst(t *testing.T) {
 		t.Errorf("the event says %q", m.events[0].Message)
 	}
 }
+
+func TestPodsAreNotLookedForBeforeTheirControllerHasActed(t *testing.T) {
+	now := time.Unix(1000, 0)
+	for _, observed := range []bool{false, true} {
+		m := &machine{status: statusAt(v1beta1.StageCreatingPrimary, 0, ""), spec: Spec{Deadline: time.Hour}, now: now}
+		m.status.Release.WaitingSince, m.awaited = stamp(now.Add(-2*firstLook)), true
+		m.obs.Primary = Pods{Exists: true, Desired: 2, Observed: observed}
+		m.lookAgain()
+		if looks, wakes := WantsTrouble(m.status, m.obs.Primary, now), !m.wake.IsZero(); looks != observed || wakes != observed {
+			t.Errorf("with observed %t, it looks: %t, and wakes to look again: %t", observed, looks, wakes)
+		}
+	}
+}
