@@ -113,7 +113,7 @@ func TestNoPrimaryRunsARevisionThatCannotBeStored(t *testing.T) {
 	webhook := cluster.ValidatingWebhook(t, r.ns)
 	webhook.OnSerin("controllerrevisions", lab.Ruling{Refusal: "no records"})
 	r.deploy("shop")
-	cluster.CreateYAML(t, r.ns, fmt.Sprintf(shopCanary, "shop", "shop", "web", shopPauses))
+	r.createCanary("shop", "shop", "web", shopPauses)
 	r.awaitStall("shop", "WriteRefused", "no records")
 	primary := client.ObjectKey{Namespace: r.ns, Name: "shop-primary"}
 	if err := cluster.Client.Get(t.Context(), primary, &appsv1.Deployment{}); !apierrors.IsNotFound(err) {
